@@ -1,0 +1,144 @@
+"""From two tables to a finding."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, PRNGKeyArray
+from numpy.typing import ArrayLike
+
+from platojax.crm._columns import Rows, centred, correlations, leading_sign, residuals, unit_columns
+from platojax.crm._problem import raise_for
+from platojax.crm._results import Components, Fit
+from platojax.crm._study import Confounds, Method, Study, Trained, Weights
+from platojax.crm._testing import SPARE_ROWS, Block, sequential_test
+from platojax.crm.settings import Settings
+from platojax.resample import generator
+
+
+def train_on_all(study: Study, method: Method) -> Trained:
+    """Weights from all rows, for scores of variance one. Here a failure is an error."""
+    trained = study.train(method, study.folds.without())
+    raise_for(trained.solution.status)
+    return trained._replace(weights=_standard(study, trained.weights))
+
+
+def _standard(study: Study, weights: Weights) -> Weights:
+    wx, wy = (
+        w / np.maximum((view @ w).std(axis=0), 1e-12) for w, view in zip(weights, (study.x, study.y), strict=True)
+    )
+    return wx, wy
+
+
+def _confound_matrices(study: Study, weights: Weights, rows: Rows) -> Float[np.ndarray, "confounds k k"]:
+    """Each confound's covariance between the components on these rows, in units of correlation."""
+    matrices = np.zeros((len(study.confounds), *[study.settings.components] * 2))
+    spreads = [(view[rows] @ w).std(axis=0) for view, w in zip((study.x, study.y), weights, strict=True)]
+    for matrix, confound, (s, t) in zip(matrices, study.confounds, study.recordings, strict=True):
+        a, b = confound.factors(s @ weights[0], t @ weights[1], rows)
+        scale = np.outer(*([np.linalg.norm(part, axis=0) for part in (a, b)] if confound.own_scale else spreads))
+        np.divide(a.T @ b, scale, out=matrix, where=scale > 0)
+    return matrices
+
+
+def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
+    folds, settings = study.folds, study.settings
+    whole, train = train_on_all(study, method), cache(partial(study.train, method))
+    everything = folds.training(folds.without())
+
+    def block(weights: Weights, rows: Rows) -> Block:
+        return Block(
+            study.x[rows] @ weights[0], study.y[rows] @ weights[1], study.basis(method, rows), folds.group[rows]
+        )
+
+    def cleaned(scored: Block) -> list[np.ndarray]:
+        return [residuals(scores, scored.basis) for scores in (scored.a, scored.b)]
+
+    in_sample = [unit_columns(scores) for scores in cleaned(block(whole.weights, everything))]
+    loadings = [
+        view.scale[:, None] * (centred(table).T @ scores) / len(table) ** 0.5
+        for view, table, scores in zip(study.views, study.tables, in_sample, strict=True)
+    ]
+    sign = leading_sign(loadings[0])
+
+    scores, by_fold, confounded = np.zeros((2, *in_sample[0].shape)), [], []
+    for fold in range(folds.count):
+        rows, (wx, wy) = folds.held_out(fold), _standard(study, train(folds.without(fold)).weights)
+        agreement = np.vecdot(study.x @ wx, in_sample[0], axis=0) + np.vecdot(study.y @ wy, in_sample[1], axis=0)
+        scores[:, rows] = np.where(agreement < 0, -sign, sign) * np.stack(cleaned(block((wx, wy), rows)))
+        by_fold.append(correlations(*scores[:, rows]))
+        confounded.append(_confound_matrices(study, (wx, wy), rows).diagonal(axis1=1, axis2=2))
+    later = (block(train(frozenset(range(fold))).weights, folds.held_out(fold)) for fold in range(1, folds.count))
+    outcome = sequential_test(generator(key), later, settings.null, settings.draws)
+    signs, confounded_in_sample = np.outer(sign, sign), _confound_matrices(study, whole.weights, everything)
+    regressed = method == "partial"  # which leaves none of the confound in the scores
+    return Components(
+        wx=study.maps[0] @ whole.weights[0] * sign,
+        wy=study.maps[1] @ whole.weights[1] * sign,
+        loadings_x=loadings[0] * sign,
+        loadings_y=loadings[1] * sign,
+        scores_x=scores[0],
+        scores_y=scores[1],
+        fold_correlation=np.array(by_fold),
+        confound_correlation=np.where(regressed, 0, np.mean(confounded, axis=0)),
+        tested=outcome.correlation,
+        null=outcome.null,
+        p_value=outcome.p_value,
+        correlation_matrix=in_sample[0].T @ in_sample[1] * signs,
+        confound_matrix=np.where(regressed, 0, confounded_in_sample * signs),
+        ridge=whole.ridge,
+        gap=np.asarray(whole.solution.gap),
+    )
+
+
+def _why_no_partial(study: Study) -> str | None:
+    held_out = [study.folds.held_out(fold) for fold in range(study.folds.count)]
+    for confound in study.confounds:
+        if confound.regressors(study.y, held_out[0]) is None:
+            return f"it needs a confound that can be regressed out, unlike {confound}"
+    if study.settings.kernel != "linear":
+        return "a kernel could recover what a linear regression leaves of the confound"
+    if any(rows.sum() - study.basis("partial", rows).shape[1] < SPARE_ROWS for rows in held_out):
+        return f"each fold needs {SPARE_ROWS} rows more than there are regressors. Use fewer folds or columns"
+    return None
+
+
+def fit(
+    key: PRNGKeyArray,
+    x: Float[ArrayLike, "rows p"],
+    y: Float[ArrayLike, "rows q"],
+    confound: Confounds = None,
+    groups: ArrayLike | None = None,
+    **settings: Any,
+) -> Fit:
+    """Find what x and y share apart from a confound, and check it on held-out rows, beside plain CCA.
+
+    CRM's constraint is one number, and cancellation can meet it. So where the confound is a regressor partial CCA is
+    fitted too, and only its test lets the verdict say "beyond the confound".
+
+    Args:
+        key: for the null. Nothing else is random.
+        x, y: one row an observation, in time order if there is one. Columns are standardised, and can outnumber rows.
+        confound: a `Control`, `Lag`, `Regressors`, `Band`, `Mask`, `Shuffle` or `Pairs`; a list of them; or None.
+        groups: a label for each row, such as its run. Groups are held out whole, in place of contiguous blocks.
+        settings: the fields of `Settings`.
+
+    Raises:
+        InputError: if the input cannot be used, or no weights meet the constraint.
+    """
+    study = Study(x, y, confound, groups, Settings(**settings))
+    evaluate = partial(_evaluate, key, study)
+    main: Method = "crm" if study.confounds else "cca"
+    found = evaluate(main)
+    obstacle = _why_no_partial(study) if study.confounds else None
+    return Fit(
+        crm=found,
+        cca=evaluate("cca") if study.confounds else found,
+        partial=evaluate("partial") if study.confounds and not obstacle else None,
+        folds=study.folds,
+        views=(study.views[0], study.views[1]),
+        covariances=study.training(main, study.folds.without()).matrices,
+        confounds=tuple(map(str, study.confounds)),
+        notes=study.notes + ((f"No partial CCA: {obstacle}.",) if obstacle else ()),
+        settings=study.settings,
+    )

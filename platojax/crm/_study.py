@@ -1,0 +1,197 @@
+"""Two views and their confounds, ready to be fitted on any choice of folds."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from platojax.crm._columns import Rows, Table, as_table, centred, correlations, dropped_note, residuals, span
+from platojax.crm._folds import USUAL_FOLDS, Folds, make_folds, memory, reused_trials
+from platojax.crm._ridge import CANDIDATES, plug_in_ridge
+from platojax.crm._solve import Solution, attempt
+from platojax.crm._sparse import attempt_sparse
+from platojax.crm._views import kernel_view, linear_view
+from platojax.crm.confounds import Confound
+from platojax.crm.settings import Settings
+from platojax.errors import InputError
+
+type Method = Literal["crm", "cca", "partial"]
+type Confounds = Confound | Sequence[Confound] | None
+type Weights = tuple[Float[np.ndarray, "p k"], Float[np.ndarray, "q k"]]
+
+_SEARCHABLE = (200, 600)  # past these dimensions, narrower view first, the ridge search's solves would take minutes
+
+
+class Training(NamedTuple):
+    """The covariances of some rows, along the principal axes of those rows where PCA was asked for."""
+
+    matrices: list[np.ndarray]  # cxx, cyy, cxy, dxy
+    axes: list[np.ndarray | None]
+    rows: int
+
+
+class Trained(NamedTuple):
+    weights: Weights
+    ridge: tuple[float, float]
+    solution: Solution
+
+
+def as_list(confound: Confounds) -> list[Confound]:
+    if confound is None:
+        return []
+    return list(confound) if isinstance(confound, Sequence) else [confound]
+
+
+class Study:
+    """Checked input in working coordinates. It lives for one `fit`, and remembers the scores of the ridge search."""
+
+    def __init__(
+        self, x: ArrayLike, y: ArrayLike, confound: Confounds, groups: ArrayLike | None, settings: Settings
+    ) -> None:
+        first = as_table("x", x)
+        self.tables = first, as_table("y", y, len(first))
+        self.settings = settings
+        self.confounds = as_list(confound)
+        if not all(isinstance(each, Confound) for each in self.confounds):
+            raise InputError(
+                "confound must be a crm.Control, Lag, Regressors, Band, Mask, Shuffle or Pairs, or a list."
+            )
+        recordings = [each.recordings(*self.tables) for each in self.confounds]
+        self.views, self.maps, sides = [], [], []
+        self.notes: tuple[str, ...] = ()
+        for side, (name, table) in enumerate(zip("xy", self.tables, strict=True)):
+            others = [pair[side] for pair in recordings]
+            if settings.kernel == "rbf":
+                view, to_working = kernel_view(name, table, settings.landmarks)
+            else:
+                view, to_working = linear_view(name, table, others, keep_columns=settings.sparse)
+            own = view.inputs(name, table) @ to_working
+            sides.append([own, *(own if s is table else centred(view.inputs(name, s)) @ to_working for s in others)])
+            self.views.append(view)
+            self.maps.append(to_working)
+            self.notes += dropped_note(name, view.scale)
+        (self.x, self.y), *self.recordings = zip(*sides, strict=True)
+        self.columns = [
+            to_working.shape[1] if settings.kernel == "rbf" else int(np.count_nonzero(view.scale))
+            for view, to_working in zip(self.views, self.maps, strict=True)
+        ]
+        self._check_sizes()
+        self.folds = self._make_folds(groups)
+        self._scores: dict[tuple[Method, frozenset[int]], dict[int, np.ndarray]] = {}
+
+    def _check_sizes(self) -> None:
+        for name, view, columns in zip("xy", (self.x, self.y), self.columns, strict=True):
+            pca, nonzero = (getattr(self.settings, f"{option}_{name}") for option in ("pca", "nonzero"))
+            if (nonzero or 0) > columns:
+                raise InputError(
+                    f"nonzero_{name} is {nonzero}, but {name} has {columns} usable columns. Ask for fewer."
+                )
+            if (wanted := max(self.settings.components, pca or 0)) > 1:
+                rank = np.linalg.matrix_rank(view.T @ view, hermitian=True)
+                if wanted > min(rank, pca or rank):
+                    raise InputError(f"{name} has rank {min(rank, pca or rank)}, too low for {wanted} components.")
+
+    def _make_folds(self, groups: ArrayLike | None) -> Folds:
+        rows, count, gap = len(self.x), self.settings.folds, self.settings.gap
+        reach = max((each.reach for each in self.confounds), default=0)
+        if groups is None and (groups := reused_trials(*self.tables)) is not None:
+            if not groups.any():
+                raise InputError(
+                    "The rows are pairs of a few trials, and no fold could keep those apart. Give groups, or "
+                    "use crm.similarity on the trials themselves."
+                )
+            self.notes += ("Rows reuse the same trials, so rows that share a trial were held out together.",)
+        if gap is None:
+            gap = max(reach, min(memory(self.x, self.y), rows // (4 * (count or USUAL_FOLDS))))
+        elif gap < reach:
+            raise InputError(f"gap is {gap}, but the confound reaches {reach} rows. Raise it, or leave it unset.")
+        folds = make_folds(rows, count, gap, groups)
+        if count is None and folds.count < USUAL_FOLDS:
+            self.notes += (f"The rows allow only {folds.count} folds.",)
+        return folds
+
+    def basis(self, method: Method, rows: Rows) -> Table:
+        """What is removed from these rows before correlating: their mean, and for partial CCA the regressors."""
+        removed = [each.regressors(self.y, rows) for each in self.confounds] if method == "partial" else []
+        return span(np.hstack([np.empty((rows.sum(), 0)), *removed]))
+
+    def training(self, method: Method, folds: frozenset[int]) -> Training:
+        rows = self.folds.training(folds)
+        basis = self.basis(method, rows)
+        x, y = (residuals(view[rows], basis) / len(basis) ** 0.5 for view in (self.x, self.y))
+        axes = [
+            None if count is None else np.linalg.eigh(view.T @ view)[1][:, -count:]
+            for view, count in ((x, self.settings.pca_x), (y, self.settings.pca_y))
+        ]
+
+        def turned(pair: Sequence[Table]) -> list[Table]:
+            return [part if onto is None else part @ onto for part, onto in zip(pair, axes, strict=True)]
+
+        x, y = turned((x, y))
+        dxy = np.zeros((1, x.shape[1], y.shape[1]))
+        if method == "crm":
+            pairs = zip(self.confounds, self.recordings, strict=True)
+            factors = (turned(each.factors(s, t, rows)) for each, (s, t) in pairs)
+            dxy = np.stack([a.T @ b for a, b in factors])
+        return Training([x.T @ x, y.T @ y, x.T @ y, dxy], axes, len(basis))
+
+    def _solve(self, training: Training, ridge: tuple[float, float], components: int) -> Trained:
+        if self.settings.sparse:
+            nonzero = self.settings.nonzero_x or self.columns[0], self.settings.nonzero_y or self.columns[1]
+            best = attempt_sparse(training.matrices, nonzero, ridge)
+        else:
+            best = attempt(training.matrices, components, 0.0, ridge)
+        # A component that some fold cannot find scores zero there.
+        wx, wy = (
+            np.where(best.status == 0, weights if onto is None else onto @ weights, 0)
+            for weights, onto in zip((best.wx, best.wy), training.axes, strict=True)
+        )
+        return Trained((wx, wy), ridge, best)
+
+    def _candidates(self, training: Training) -> list[tuple[float, float]]:
+        on_x, on_y = (max(1, columns / training.rows) for columns in self.columns)
+        return [(ridge * on_x, ridge * on_y) for ridge in CANDIDATES]
+
+    def _validated(self, method: Method, folds: frozenset[int], held_out: int) -> Float[np.ndarray, " candidates"]:
+        """The leading component's score on a fold, for each candidate ridge, when trained on other folds."""
+        if (method, folds) not in self._scores:
+            training = self.training(method, folds)
+            weights = [self._solve(training, ridge, 1).weights for ridge in self._candidates(training)]
+            wx, wy = map(np.hstack, zip(*weights, strict=True))
+            self._scores[method, folds] = {}
+            for fold in self.folds.without(*folds):
+                rows = self.folds.held_out(fold)
+                basis = self.basis(method, rows)
+                scores = residuals(self.x[rows] @ wx, basis), residuals(self.y[rows] @ wy, basis)
+                self._scores[method, folds][fold] = correlations(*scores)
+        return self._scores[method, folds][held_out]
+
+    def _inner_splits(self, folds: frozenset[int]) -> list[tuple[frozenset[int], int]]:
+        """Splits of these folds alone, chosen so that different outer folds can share their fits."""
+        count = self.folds.count
+        match sorted(self.folds.without(*folds)):
+            case []:
+                held_out = set(folds)
+            case [outer]:
+                held_out = {(outer - 1) % count, (outer + 1) % count}
+            case _:
+                return [(frozenset(range(fold)), fold) for fold in sorted(folds)[1:]]
+        return [(folds - {fold}, fold) for fold in sorted(held_out) if len(folds) > 1]
+
+    def train(self, method: Method, folds: frozenset[int]) -> Trained:
+        """Weights from these folds, with a ridge that was chosen without seeing any other."""
+        training, splits = self.training(method, folds), self._inner_splits(folds)
+        if self.settings.ridge is not None:
+            ridge = (self.settings.ridge,) * 2
+        elif splits and (self.settings.sparse or np.all(np.sort(training.matrices[2].shape) <= _SEARCHABLE)):
+            scores = sum(self._validated(method, *split) for split in splits)
+            ridge = self._candidates(training)[np.argmax(scores)]
+        else:
+            on_x, on_y = (
+                plug_in_ridge(covariance, columns if onto is None else len(covariance), training.rows)
+                for covariance, columns, onto in zip(training.matrices[:2], self.columns, training.axes, strict=True)
+            )
+            ridge = on_x, on_y
+        return self._solve(training, ridge, self.settings.components)

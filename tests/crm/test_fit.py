@@ -1,0 +1,171 @@
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from experiments.crm import calibration, simulations
+from platojax import crm
+from platojax.errors import InputError
+
+KEY = jax.random.key(0)
+
+
+def related(rows=300, seed=0):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(rows, 5)), rng.normal(size=(rows, 3))
+    return x, y + x[:, :3] * [1.5, 0.8, 0]
+
+
+def test_cancellation_fools_crm_but_not_the_verdict():
+    y = simulations.autocorrelated(np.random.default_rng(0), 4001, [0.8, 0.2])
+    found = crm.fit(KEY, y[:-1], y[1:], crm.Lag(1))
+    assert found.correlation[0] == pytest.approx(0.3, abs=0.04)
+    assert abs(found.confound_correlation[0, 0]) < 0.03
+    assert found.crm.significant
+    assert found.beyond_confound is False
+    assert "beyond the confound" not in str(found)
+
+
+def test_a_real_relation_is_called_beyond_the_confound_only_where_that_is_tested():
+    x, y = related()
+    found = crm.fit(KEY, x, y, crm.Lag(1))
+    assert found.partial.correlation[0] == pytest.approx(1.5 / np.hypot(1.5, 1), abs=0.05)
+    assert "beyond the confound" in found.verdict
+    untested = crm.fit(KEY, x, y, crm.Band(0.1, 0.2))
+    assert untested.crm.significant
+    assert untested.beyond_confound is None
+    assert "beyond the confound" not in str(untested)
+
+
+def test_held_out_scores_are_those_of_refitting_by_hand():
+    x, y = related()
+    groups, control = np.arange(300) % 3, related(seed=1)
+    found = crm.fit(KEY, x, y, crm.Control(*control), groups, ridge=0)
+    for group in range(3):
+        train, test = groups != group, groups == group
+        joint, confound = (np.cov(np.hstack(pair)[train].T) for pair in ((x, y), control))
+        best = crm.solve(joint[:5, :5], joint[5:, 5:], joint[:5, 5:], confound[:5, 5:])
+        expected = stats.pearsonr(x[test] @ best.wx[:, 0], y[test] @ best.wy[:, 0]).statistic
+        assert found.crm.fold_correlation[group, 0] == pytest.approx(expected)
+
+
+def test_a_folds_own_pairing_cannot_reach_its_ridge_or_pca():
+    x, y = related()
+    broken = np.vstack([y[:120], y[120:180][::-1], y[180:]])
+    before, after = (crm.fit(KEY, x, each, crm.Lag(2), gap=2, pca_x=3) for each in (y, broken))
+    assert abs(stats.pearsonr(before.crm.scores_x[120:180, 0], after.crm.scores_x[120:180, 0]).statistic) > 1 - 1e-9
+    assert np.flatnonzero(~before.folds.training({0, 1, 3, 4})).tolist() == list(range(118, 182))
+
+
+def test_signs_agree_across_folds_and_transform_gives_the_scores():
+    x, y = related(600)
+    found = crm.fit(KEY, x, y, components=3)
+    scores = found.transform(x)
+    assert (np.diag(np.corrcoef(scores.T, found.crm.scores_x.T), 3)[:2] > 0.95).all()
+    np.testing.assert_allclose(np.cov(scores.T, bias=True), np.eye(3), atol=1e-9)
+    np.testing.assert_allclose(found.crm.loadings_x, np.corrcoef(x.T, scores.T)[:5, 5:], atol=1e-9)
+    np.testing.assert_allclose(found.transform(x[7]), scores[7:8])
+    assert (found.p_value <= 0.05).tolist() == [True, True, False]
+
+
+def test_units_offsets_and_useless_columns_change_nothing():
+    x, y = related()
+    x = np.rint(100 * x)
+    expected = crm.fit(KEY, x, y, crm.Lag(1)).correlation
+    padded = np.column_stack([np.full(300, 0.1), x, np.full(300, np.nan)])
+    for first, second in ((x.astype(np.int16), 1e-13 * y), (x + 1e9, y), (padded, y)):
+        found = crm.fit(KEY, first, second, crm.Lag(1))
+        np.testing.assert_allclose(found.correlation, expected, rtol=1e-6)
+    assert found.wx.shape == (7, 1)
+    assert "2 of 7 columns" in str(found)
+    assert crm.fit(KEY, x[:, [0, 0, 1, 2, 2]], y, crm.Lag(1)).correlation[0] == pytest.approx(expected[0], abs=0.03)
+
+
+def test_wide_data_give_the_optimum_of_the_full_problem():
+    rng = np.random.default_rng(0)
+    (x, s), (y, t) = rng.normal(size=(2, 20, 60)), rng.normal(size=(2, 20, 1))
+    x, y = stats.zscore(x), stats.zscore(y)
+    found = crm.fit(KEY, x, y[:, 0], crm.Control(s, t), ridge=0.5)
+    full = crm.solve(x.T @ x / 20, y.T @ y / 20, x.T @ y / 20, crm.Control(s, t).covariance(x, y), ridge=0.5)
+    np.testing.assert_allclose(found.wx / np.linalg.norm(found.wx), full.wx / np.linalg.norm(full.wx), atol=1e-8)
+    assert not found.crm.significant
+
+
+def test_sparse_crm_finds_a_few_columns_where_dense_crm_cannot():
+    x, y, hum = simulations.few_columns(np.random.default_rng(3))
+    dense = crm.fit(KEY, x, y, crm.Regressors(hum), ridge=1)
+    sparse = crm.fit(KEY, x, y, crm.Regressors(hum), ridge=1, nonzero_x=4, nonzero_y=4)
+    for weights in (sparse.wx, sparse.wy):
+        assert (np.flatnonzero(weights)[:3].tolist(), np.count_nonzero(weights)) == ([0, 1, 2], 4)
+    assert sparse.correlation[0] > dense.correlation[0] + 0.4
+    assert abs(sparse.crm.confound_matrix.item()) < 1e-10
+    assert crm.solve_sparse(*sparse.covariances, nonzero=(4, 4), ridge=1).wx[:3].all()
+
+
+def test_kernel_crm_finds_a_curved_relation_under_a_straight_confound():
+    x, y, *quiet = simulations.curved(np.random.default_rng(0))
+    linear, curved = (crm.fit(KEY, x, y, crm.Control(*quiet), kernel=kind, landmarks=30) for kind in ("linear", "rbf"))
+    assert curved.correlation[0] > 0.9 > 0.15 > linear.correlation[0]
+    assert abs(stats.pearsonr(curved.transform(x)[:, 0], y[:, 0]).statistic) > 0.9
+
+
+def test_stacked_pairs_of_noise_trials_score_at_chance():
+    labels, rng = simulations.nested_labels(), np.random.default_rng(0)
+    patterns = simulations.nested_patterns(rng, 0, 0, 0)
+    first, second = crm.Pairs(labels["context"]).indices()
+    control = (patterns[side] for side in crm.Pairs(labels["schema"], labels["context"]).indices())
+    found = crm.fit(KEY, patterns[first], patterns[second], crm.Control(*control))
+    assert found.correlation[0] < 0.15
+    assert not found.crm.significant
+
+
+@pytest.mark.parametrize("name", ["autocorrelated", "groups", "previous_row_only", "past_words_only"])
+def test_null_data_are_rarely_rejected(name):
+    assert max(calibration.rejections(calibration.NULLS[name], 20).values()) <= 3 / 20
+
+
+def test_a_weak_planted_correlation_is_found():
+    assert min(calibration.rejections(calibration.planted, 5).values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"y": np.ones((300, 2))}, "y has no variance"),
+        ({"y": related()[1].T}, "Transpose"),
+        ({"y": np.where(np.arange(300) == 4, np.inf, 1)}, "row 5, column 1"),
+        ({"y": ["a"] * 300}, "real numbers"),
+        ({"groups": [1, 2]}, "one label for each"),
+        ({"groups": np.zeros(300)}, "1 group"),
+        ({"folds": 100}, "cannot fill 100 folds"),
+        ({"components": 4}, "rank 3"),
+        ({"gap": 0}, "reaches 1 rows"),
+        ({"null": "shuffle"}, "shift, permute"),
+        ({"confound": np.eye(3)}, "confound must be"),
+    ],
+)
+def test_bad_input_names_the_cause(change, cause):
+    with pytest.raises(InputError, match=cause):
+        crm.fit(KEY, **dict(zip("xy", related(), strict=True), confound=crm.Lag(1)) | change)
+
+
+def test_the_estimator_works_in_a_pipeline_and_a_grid_search():
+    x, y = related()
+    assert make_pipeline(StandardScaler(), crm.CRM(crm.Lag(1)), LinearRegression()).fit(x, y).score(x, y) > 0.2
+    search = GridSearchCV(make_pipeline(StandardScaler(), crm.CRM()), {"crm__ridge": [0.01, 10]}, cv=3)
+    assert search.fit(x, y, crm__regressors=x[:, 4]).best_score_ == pytest.approx(0.83, abs=0.05)
+    np.testing.assert_allclose(
+        np.abs(crm.CRM(crm.Lag(1)).fit(x, y).x_weights_), np.abs(crm.fit(KEY, x, y, crm.Lag(1)).wx)
+    )
+
+
+def test_importing_is_light():
+    code = "import sys, platojax.crm; print({'sklearn', 'hydra', 'matplotlib', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
