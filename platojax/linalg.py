@@ -1,5 +1,6 @@
 """Small dense linear algebra shared by the encoder, the aligners and CRM. All of it runs under `jit` and `vmap`."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
@@ -20,3 +21,15 @@ def descending_eigh(matrix: Float[Array, "*batch n n"]) -> tuple[Float[Array, "*
     """Eigenvalues and eigenvectors (in columns) of a symmetric matrix, largest first."""
     values, vectors = jnp.linalg.eigh(matrix)
     return values[..., ::-1], vectors[..., ::-1]
+
+
+def orthogonalise(matrix: Float[Array, "*batch m n"], steps: int | Array = 30) -> Float[Array, "*batch m n"]:
+    """Move towards `polar` by Newton-Schulz steps: products only, so it batches well on a GPU.
+
+    Each step lifts small singular values by half. Thirty reach one from 1e-4 of the Frobenius norm.
+    """
+
+    def lift(_: Array, x: Array) -> Array:
+        return 1.5 * x - 0.5 * jnp.matmul(jnp.matmul(x, x.mT, precision="highest"), x, precision="highest")
+
+    return jax.lax.fori_loop(0, steps, lift, unit(matrix.reshape(*matrix.shape[:-2], -1)).reshape(matrix.shape))
