@@ -1,0 +1,3 @@
+from platojax.cli import main
+
+raise SystemExit(main())
