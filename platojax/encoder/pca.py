@@ -1,0 +1,110 @@
+"""Principal components by subspace iteration over blocks of voxels.
+
+With X the cleaned, weighted trials and Q a basis over trials, one pass forms B = X'Q and XB a block at a time. Nothing
+larger than trials x width or voxels x width is held. Run effects are linear, so they come off Q and XB, not X.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from platojax.encoder.blocks import TILE, Responses, bucket, pad, stream
+from platojax.encoder.clean import Runs, Voxels, remove_runs, run_effects, standardize
+from platojax.encoder.settings import COMPONENTS, Settings
+from platojax.linalg import descending_eigh
+
+FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
+
+
+class Components(NamedTuple):
+    """Components in order of variance. Their axes are `weights[:, None] ** 2 * loadings @ rotation`."""
+
+    scores: Float[Array, "rows width"]
+    squares: Float[Array, " width"]  # sums of squared scores over the fitted rows
+    effects: Float[Array, "runs width"]  # already taken from the scores
+    rotation: Float[Array, "width width"]
+    basis: Float[Array, "rows width"]  # the last pass's Q
+    loadings: Float[np.ndarray, "voxels width"]  # the last pass's X'Q, without the weights
+
+
+def plan(shape: tuple[int, ...], settings: Settings) -> int:
+    """How many directions to carry. Where all of them cost little more, carry all, which is exact."""
+    width, rank = (settings.components or COMPONENTS) + settings.oversample, min(shape)
+    return width if rank > 1.25 * width else min(bucket(rank), -(-rank // 128) * 128)
+
+
+@partial(jax.jit, static_argnames="width")
+def _random_scores(key: PRNGKeyArray, fitted: Bool[Array, " rows"], width: int) -> Array:
+    # Indexed by place among the fitted rows, so that held-out rows do not shift the draws.
+    return jax.random.uniform(key, (len(fitted), width), minval=-1)[jnp.cumsum(fitted) - 1]
+
+
+@partial(jax.jit, donate_argnames="scores")
+def _basis(scores: Array, squares: Array, fitted: Array, runs: Runs) -> Array:
+    scaled = fitted[:, None] * scores * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
+    return runs.train[:, None] * remove_runs(scaled, runs)
+
+
+@partial(jax.jit, donate_argnames=("product", "gram"))
+def _add_block(
+    product: Array, gram: Array, block: Array, voxels: Voxels, weights: Array, basis: Array, trials: int
+) -> tuple[Array, Array, Array]:
+    """Tiles of rows keep the temporaries in cache, and skip the padding."""
+    size = min(TILE, len(block))
+
+    def tile(matrix: Array, index: Array) -> Array:
+        return jax.lax.dynamic_slice_in_dim(matrix, index * size, size)
+
+    def gather(index: Array, total: Array) -> Array:
+        return total + standardize(tile(block, index), voxels).T @ tile(basis, index)
+
+    def spread(index: Array, total: Array) -> Array:
+        added = tile(total, index) + standardize(tile(block, index), voxels) @ (weights[:, None] * axes)
+        return jax.lax.dynamic_update_slice_in_dim(total, added, index * size, 0)
+
+    tiles = -(-trials // size)
+    loadings = jax.lax.fori_loop(0, tiles, gather, jnp.zeros((block.shape[1], basis.shape[1])))
+    axes = weights[:, None] * loadings
+    return jax.lax.fori_loop(0, tiles, spread, product), gram + axes.T @ axes, loadings
+
+
+@partial(jax.jit, donate_argnames="product")
+def _rotate(product: Array, gram: Array, fitted: Array, runs: Runs) -> tuple[Array, Array, Array, Array]:
+    """Rayleigh-Ritz: the orthonormal axes of greatest variance within the span of B."""
+    lengths, directions = descending_eigh(gram)
+    whiten = directions * jax.lax.rsqrt(jnp.maximum(lengths, FLOOR * lengths[0]))
+    effects = run_effects(product, runs)
+    scores = (product - effects[runs.run]) @ whiten
+    squares, turn = descending_eigh((fitted[:, None] * scores).T @ scores)
+    return scores @ turn, squares, effects @ whiten @ turn, whiten @ turn
+
+
+def principal_components(
+    key: PRNGKeyArray,
+    responses: Responses,
+    voxels: Voxels,
+    weights: Float[np.ndarray, " voxels"],
+    fitted: Bool[np.ndarray, " rows"],
+    runs: Runs,
+    settings: Settings,
+    progress: Callable[[str], None],
+) -> Components:
+    """Fit on the `fitted` rows, and score every row."""
+    width = plan((int(fitted.sum()), np.count_nonzero(weights)), settings)
+    scores, squares = _random_scores(key, fitted, width), np.ones(width, np.float32)
+    loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
+    for done in range(settings.passes):
+        basis = _basis(scores, squares, fitted, runs)
+        product, gram = jnp.zeros_like(basis), jnp.zeros((width, width), basis.dtype)
+        for columns, block in stream(responses, lambda _, columns: origin[columns]):
+            progress(f"PCA pass {done + 1} of {settings.passes}, {columns.start / len(weights):.0%}")
+            part = jax.tree.map(lambda v, at=columns, size=block.shape[1]: pad(v[at], size), (voxels, weights))
+            product, gram, found = _add_block(product, gram, block, *part, basis, responses.shape[0])
+            loadings[columns] = np.asarray(found)[: columns.stop - columns.start]
+        scores, squares, effects, rotation = _rotate(product, gram, fitted, runs)
+    return Components(scores, squares, effects, rotation, basis, loadings)
