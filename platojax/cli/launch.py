@@ -61,8 +61,8 @@ def say(message: str) -> None:
     print(f"[{time.monotonic() - _STARTED:5.0f} s] {message}", file=sys.stderr, flush=True)
 
 
-def schema(config: type) -> DictConfig:
-    """A frozen dataclass as a Hydra schema that takes overrides."""
+def schema(config: object) -> DictConfig:
+    """A frozen dataclass, or an instance of one, as a Hydra schema that takes overrides."""
     root = OmegaConf.structured(config)
     for node in (root, *dict(_nodes(root)).values()):
         OmegaConf.set_readonly(node, False)

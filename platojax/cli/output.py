@@ -37,12 +37,7 @@ def results_folder(config: Options, inputs: object, names: Iterable[str]) -> Ite
         raise InputError(f"out={out} is a file. Name a folder.")
     settings = {key: value for key, value in asdict(config).items() if key not in _NOT_RESULTS}
     job = hashlib.sha256(repr((type(config).__module__, settings, inputs)).encode()).hexdigest()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another job is writing to {out}. Wait for it, or choose another out=.") from None
-    with lock:
+    with _claimed(out):
         ledger = _read_ledger(out)
         taken = ledger["files"] or [SUMMARY, *names]
         if ledger["job"] != job and not config.overwrite and any((out / name).exists() for name in taken):
@@ -77,6 +72,24 @@ def write_summary(folder: Path, config: Options, summary: dict[str, Any]) -> Non
     text = json.dumps(summary | record, default=lambda array: np.asarray(array).tolist())
     strict = json.loads(text, parse_constant=lambda _: None)
     (folder / SUMMARY).write_text(json.dumps(strict, indent=2) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def _claimed(out: Path) -> Iterator[None]:
+    """Keep other jobs out of the folder, and leave none behind if this job made it and wrote nothing."""
+    is_new = not out.exists()
+    try:
+        lock = FileLock(out / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another job is writing to {out}. Wait for it, or choose another out=.") from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (out / ".lock").unlink()
+                if is_new:
+                    out.rmdir()
 
 
 def _read_ledger(out: Path) -> dict[str, Any]:
