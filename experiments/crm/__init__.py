@@ -1,1 +1,1 @@
-"""The CRM paper's analyses. Run one with `python -m experiments.crm experiment=NAME out=OUT`."""
+"""The analyses of the CRM paper (Schottdorf and Michelmann, 2025), and checks of the tests that we add to them."""

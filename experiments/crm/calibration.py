@@ -1,13 +1,18 @@
-"""Data sets on which a test's answer is known, and how often the default analyses reject on them."""
+"""How often the default tests reject, on simulated data sets where the answer is known."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 
 from experiments.crm.simulations import autocorrelated, electrodes
+from experiments.results import Result, panels
 from platojax import crm
+from platojax.errors import InputError
 
 type Trial = Callable[[np.random.Generator], dict[str, float]]
 
@@ -20,7 +25,7 @@ def _smallest_p(found: crm.Fit | crm.Lagged, only: str | None = None) -> dict[st
     return {name: float(one.p_value.min()) for name, one in found.methods.items() if only in (None, name)}
 
 
-def unrelated(rng: np.random.Generator, memory: float = 0.0, **settings: object) -> dict[str, float]:
+def unrelated(rng: np.random.Generator, memory: float = 0.0, **settings: Any) -> dict[str, float]:
     x, y = autocorrelated(rng, 500, [memory] * 5), autocorrelated(rng, 500, [memory] * 3)
     return _smallest_p(crm.fit(_key(rng), x, y, crm.Lag(1), None, **settings))
 
@@ -43,6 +48,13 @@ def regressors_only(rng: np.random.Generator) -> dict[str, float]:
     z = autocorrelated(rng, 500, [0.9] * 2)
     x, y = (z @ rng.normal(size=(2, width)) + autocorrelated(rng, 500, [0.8] * width) for width in (5, 3))
     return _smallest_p(crm.fit(_key(rng), x, y, crm.Regressors(z)), "partial CCA")
+
+
+def blocks_only(rng: np.random.Generator) -> dict[str, float]:
+    """x and y share the means of 25 blocks, and nothing else."""
+    blocks, means = np.arange(500) // 20, rng.normal(size=(25, 5))
+    x, y = (means[blocks, :width] + autocorrelated(rng, 500, [0.5] * width) for width in (5, 3))
+    return _smallest_p(crm.fit(_key(rng), x, y, crm.Shuffle(blocks)), "partial CCA")
 
 
 def past_words_only(rng: np.random.Generator) -> dict[str, float]:
@@ -68,12 +80,13 @@ def planted(rng: np.random.Generator, width: int = 10) -> dict[str, float]:
 
 NULLS: dict[str, Trial] = {
     "white": unrelated,
-    "white_permuted": partial(unrelated, null="permute", draws=199),
+    "white_permuted": partial(unrelated, test="permute", draws=199),
     "autocorrelated": partial(unrelated, memory=0.9, components=3),
     "drifting": partial(unrelated, memory=0.99),
     "groups": unrelated_groups,
     "previous_row_only": previous_row_only,
     "regressors_only": regressors_only,
+    "blocks_only": blocks_only,
     "past_words_only": past_words_only,
     "participants": unrelated_participants,
 }
@@ -85,3 +98,26 @@ def rejections(trial: Trial, sets: int, seed: int = 0) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     found = [trial(rng) for _ in range(sets)]
     return {method: float(np.mean([p[method] <= 0.05 for p in found])) for method in found[0]}
+
+
+@dataclass(frozen=True)
+class Settings:
+    cases: tuple[str, ...] = (*NULLS, *EFFECTS)
+    sets: int = 1000
+    seed: int = 0
+
+
+def run(settings: Settings) -> Result:
+    trials = NULLS | EFFECTS
+    if unknown := set(settings.cases).difference(trials):
+        raise InputError(f"There is no case {unknown.pop()!r}. Choose among {', '.join(trials)}.")
+    table = pd.DataFrame(
+        {"case": case, "effect": case in EFFECTS, "method": method, "sets": settings.sets, "rejected": share}
+        for case in settings.cases
+        for method, share in rejections(trials[case], settings.sets, settings.seed).items()
+    )
+    figure, (axes,) = panels(1, size=(6, 1 + 0.25 * len(table)))
+    axes.barh(table["case"] + ", " + table["method"], table["rejected"])
+    axes.axvline(0.05, color="black", linestyle=":")
+    axes.set_xlabel("share of data sets rejected at the 5% level")
+    return Result(table, figure, note="Simulated data.")

@@ -16,14 +16,15 @@ from platojax.crm._similarity import Similarity, across_components, model_fit, s
 from platojax.crm._solve import Solution, solve, solve_kernel
 from platojax.crm._sparse import solve_sparse, sparse_kernel
 from platojax.crm._sweep import Roots, Sweep, branch_roots, branch_roots_kernel, sweep, sweep_kernel
+from platojax.crm._testing import Outcome, shift_test
 from platojax.crm.confounds import Band, Confound, Control, Lag, Mask, Pairs, Regressors, Shuffle
 from platojax.crm.settings import LaggedSettings, Settings
 
 __all__ = [
-    "Band", "Components", "Confound", "Control", "Curve", "Fit", "Lag", "Lagged", "LaggedSettings", "Mask", "Pairs",
-    "Regressors", "Roots", "Settings", "Shuffle", "Similarity", "Solution", "Status", "Sweep", "across_components",
-    "branch_roots", "branch_roots_kernel", "fit", "group_test", "lagged", "model_fit", "similarity", "solve",
-    "solve_kernel", "solve_sparse", "sparse_kernel", "sweep", "sweep_kernel",
+    "Band", "Components", "Confound", "Control", "Curve", "Fit", "Lag", "Lagged", "LaggedSettings", "Mask", "Outcome",
+    "Pairs", "Regressors", "Roots", "Settings", "Shuffle", "Similarity", "Solution", "Status", "Sweep",
+    "across_components", "branch_roots", "branch_roots_kernel", "fit", "group_test", "lagged", "model_fit",
+    "shift_test", "similarity", "solve", "solve_kernel", "solve_sparse", "sparse_kernel", "sweep", "sweep_kernel",
 ]  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from platojax.errors import InputError
 
 type Table = Float[np.ndarray, "rows columns"]
 type Rows = Bool[np.ndarray, " rows"]
+type Spectrum = tuple[Float[np.ndarray, " p"], Float[np.ndarray, "p p"]]  # eigenvalues and eigenvectors
 
 
 def as_table(name: str, values: ArrayLike, rows: int | None = None) -> Table:
@@ -51,10 +52,11 @@ def centred(table: Table) -> Table:
 
 def per_deviation(name: str, table: Table) -> Float[np.ndarray, " columns"]:
     """One over each column's standard deviation; zero for a constant column, which drops it."""
-    varying = np.ptp(table, axis=0) > 0
-    if not varying.any():
+    offsets = table - table[0]  # exactly zero in a constant column, and small beside a large mean
+    variances = np.einsum("ij,ij->j", offsets, offsets) / len(table) - offsets.mean(axis=0) ** 2
+    if not variances.any():
         raise InputError(f"{name} has no variance: every column is constant or empty. Check that it is the right data.")
-    return np.divide(1, table.std(axis=0), out=np.zeros(table.shape[1]), where=varying)
+    return np.divide(1, np.sqrt(variances), out=np.zeros(table.shape[1]), where=variances > 0)
 
 
 def dropped_note(name: str, scale: Float[np.ndarray, " columns"]) -> tuple[str, ...]:
@@ -64,7 +66,11 @@ def dropped_note(name: str, scale: Float[np.ndarray, " columns"]) -> tuple[str, 
 
 def whitening(covariance: Float[np.ndarray, "p p"]) -> Float[np.ndarray, "p rank"]:
     """W with W'CW = I on the range of C."""
-    values, vectors = np.linalg.eigh(covariance)
+    return whitening_from(np.linalg.eigh(covariance))
+
+
+def whitening_from(spectrum: Spectrum) -> Float[np.ndarray, "p rank"]:
+    values, vectors = spectrum
     kept = values > 1e-11 * values.max(initial=0)
     return vectors[:, kept] / np.sqrt(values[kept])
 

@@ -1,5 +1,6 @@
 """From two tables to a finding."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from platojax.crm._columns import Rows, centred, correlations, leading_sign, residuals, unit_columns
 from platojax.crm._problem import raise_for
-from platojax.crm._results import Components, Fit
+from platojax.crm._results import NAMES, Components, Fit
 from platojax.crm._study import Confounds, Method, Study, Trained, Weights
 from platojax.crm._testing import SPARE_ROWS, Block, sequential_test
 from platojax.crm.settings import Settings
@@ -17,9 +18,10 @@ from platojax.resample import generator
 
 
 def train_on_all(study: Study, method: Method) -> Trained:
-    """Weights from all rows, for scores of variance one. Here a failure is an error."""
-    trained = study.train(method, study.folds.without())
-    raise_for(trained.solution.status)
+    """Weights from all rows, for scores of variance one. Only regressors may leave nothing to find."""
+    trained = study.train(method)
+    if method != "partial":
+        raise_for(trained.status)
     return trained._replace(weights=_standard(study, trained.weights))
 
 
@@ -69,7 +71,7 @@ def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
         by_fold.append(correlations(*scores[:, rows]))
         confounded.append(_confound_matrices(study, (wx, wy), rows).diagonal(axis1=1, axis2=2))
     later = (block(train(frozenset(range(fold))).weights, folds.held_out(fold)) for fold in range(1, folds.count))
-    outcome = sequential_test(generator(key), later, settings.null, settings.draws)
+    outcome = sequential_test(generator(key), later, settings.test, settings.draws)
     signs, confounded_in_sample = np.outer(sign, sign), _confound_matrices(study, whole.weights, everything)
     regressed = method == "partial"  # which leaves none of the confound in the scores
     return Components(
@@ -87,7 +89,7 @@ def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
         correlation_matrix=in_sample[0].T @ in_sample[1] * signs,
         confound_matrix=np.where(regressed, 0, confounded_in_sample * signs),
         ridge=whole.ridge,
-        gap=np.asarray(whole.solution.gap),
+        gap=whole.gap,
     )
 
 
@@ -109,6 +111,8 @@ def fit(
     y: Float[ArrayLike, "rows q"],
     confound: Confounds = None,
     groups: ArrayLike | None = None,
+    *,
+    progress: Callable[[str], None] = lambda _: None,
     **settings: Any,
 ) -> Fit:
     """Find what x and y share apart from a confound, and check it on held-out rows, beside plain CCA.
@@ -121,13 +125,18 @@ def fit(
         x, y: one row an observation, in time order if there is one. Columns are standardised, and can outnumber rows.
         confound: a `Control`, `Lag`, `Regressors`, `Band`, `Mask`, `Shuffle` or `Pairs`; a list of them; or None.
         groups: a label for each row, such as its run. Groups are held out whole, in place of contiguous blocks.
+        progress: called with a short phrase as each method starts.
         settings: the fields of `Settings`.
 
     Raises:
         InputError: if the input cannot be used, or no weights meet the constraint.
     """
     study = Study(x, y, confound, groups, Settings(**settings))
-    evaluate = partial(_evaluate, key, study)
+
+    def evaluate(method: Method) -> Components:
+        progress(f"fitting and testing {NAMES[method]}")
+        return _evaluate(key, study, method)
+
     main: Method = "crm" if study.confounds else "cca"
     found = evaluate(main)
     obstacle = _why_no_partial(study) if study.confounds else None
@@ -137,7 +146,7 @@ def fit(
         partial=evaluate("partial") if study.confounds and not obstacle else None,
         folds=study.folds,
         views=(study.views[0], study.views[1]),
-        covariances=study.training(main, study.folds.without()).matrices,
+        covariances=study.training(main, None).matrices,
         confounds=tuple(map(str, study.confounds)),
         notes=study.notes + ((f"No partial CCA: {obstacle}.",) if obstacle else ()),
         settings=study.settings,

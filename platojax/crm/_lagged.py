@@ -1,5 +1,6 @@
 """A continuous signal against the features of events, at each lag from their onsets: the paper's Figure 3."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -52,6 +53,10 @@ class Curve:
     loadings: Float[np.ndarray, "lags channels"] | None = None
     standard_error: Float[np.ndarray, " lags"] | None = None
 
+    @property
+    def significant(self) -> np.ndarray:
+        return self.p_value <= LEVEL
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False)
@@ -71,10 +76,10 @@ class Lagged:
     @property
     def beyond_confound(self) -> np.ndarray | None:
         """At each lag, whether the signal follows the event once earlier events are regressed out."""
-        return None if self.partial is None else self.partial.p_value <= LEVEL
+        return None if self.partial is None else self.partial.significant
 
     def _where(self, curve: Curve) -> str:
-        edges = np.flatnonzero(np.diff(curve.p_value <= LEVEL, prepend=False, append=False)).reshape(-1, 2)
+        edges = np.flatnonzero(np.diff(curve.significant, prepend=False, append=False)).reshape(-1, 2)
         runs = [sorted({self.lags[start], self.lags[stop - 1]}) for start, stop in edges]
         return ", ".join(" to ".join(f"{lag:.3g}" for lag in run) + " s" for run in runs) or "none"
 
@@ -82,7 +87,7 @@ class Lagged:
     def verdict(self) -> str:
         if self.partial is None:
             return "Earlier events could not be regressed out, so they could explain any correlation here."
-        if self.partial.p_value.min() > LEVEL:
+        if not self.partial.significant.any():
             return "At no lag does the signal follow the event more than earlier events could explain."
         return f"The signal follows the event beyond the confound of earlier events, at {self._where(self.partial)}."
 
@@ -208,6 +213,8 @@ def lagged(
     onsets: Float[ArrayLike, " events"],
     features: Float[ArrayLike, "events q"],
     lags: Float[ArrayLike, " lags"],
+    *,
+    progress: Callable[[str], None] = lambda _: None,
     **settings: Any,
 ) -> Lagged:
     """At each lag from the onsets, how well the signal follows the events' features, apart from earlier events.
@@ -221,6 +228,7 @@ def lagged(
         rate: samples a second.
         onsets, lags: in seconds, rising. Events too near either end of the signal for some lag are left out.
         features: one row an event, such as word embeddings.
+        progress: called with a short phrase as the lags go by.
         settings: the fields of `LaggedSettings`.
     """
     chosen, samples = LaggedSettings(**settings), as_table("signal", signal)
@@ -250,6 +258,7 @@ def lagged(
     with jax.enable_x64(True):
         scorer = _Scorer(_design(values, chosen.history)[inside], folds, chosen)
         for start in range(0, len(offsets), _LAGS_AT_ONCE):
+            progress(f"lag {start + 1} of {len(offsets)}")
             xs = [samples[at[inside]] for at in index[start : start + _LAGS_AT_ONCE]]
             scores = scorer.scores(xs)
             parts.append(_summaries(scorer, xs, scores, folds.count))

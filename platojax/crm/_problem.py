@@ -40,7 +40,7 @@ _ADVICE = {
 
 
 def raise_for(status: Int[Values, " k"]) -> None:
-    if status.any():
+    if any(status.tolist()):
         first = int(np.flatnonzero(status)[0])
         raise InputError(f"CRM component {first + 1}: {_ADVICE[Status(int(status[first]))]}.")
 
@@ -77,7 +77,7 @@ def checked(cxx: ArrayLike, cyy: ArrayLike, cxy: ArrayLike, dxy: ArrayLike, ridg
             "CRM needs cxx (p, p), cyy (q, q), cxy (p, q), and dxy (p, q) or (confounds, p, q). "
             f"It got cxx {xx.shape}, cyy {yy.shape}, cxy {xy.shape} and dxy {confounds.shape}."
         )
-    if (ridges := np.asarray(ridge)).shape not in ((), (2,)) or (ridges < 0).any():
+    if (ridges := np.asarray(ridge)).shape not in ((), (2,)) or min(ridges.flat) < 0:
         raise InputError(f"ridge must be zero or more, as one number or as one for each view; it is {ridge}.")
     return [xx, yy, xy, confounds]
 

@@ -1,6 +1,7 @@
 """What `fit` returns, and what it lets one say."""
 
 from dataclasses import dataclass, field
+from typing import overload
 
 import jax
 import numpy as np
@@ -8,10 +9,13 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from platojax.crm._folds import Folds
+from platojax.crm._solve import solve
+from platojax.crm._sweep import Sweep, sweep
 from platojax.crm._testing import LEVEL
 from platojax.crm._text import table
 from platojax.crm._views import View
 from platojax.crm.settings import Settings
+from platojax.errors import InputError
 
 NAMES = {"crm": "CRM", "cca": "CCA", "partial": "partial CCA"}
 
@@ -69,7 +73,7 @@ class Fit:
     """CRM beside CCA and, where the confound is a regressor, partial CCA. With no confound, `crm` is `cca`.
 
     `wx`, `wy`, `correlation`, `confound_correlation` and `p_value` are short for those of `crm`. `covariances` holds
-    Cxx, Cyy, Cxy and the stack of Dxy that CRM was solved on, for `sweep`.
+    Cxx, Cyy, Cxy and the stack of Dxy that CRM was solved on, in standardised units.
     """
 
     crm: Components
@@ -116,10 +120,23 @@ class Fit:
             )
         return f"CRM found no relation between x and y ({self.crm}). Plain CCA: {self.cca}."
 
+    @overload
+    def transform(self, x: ArrayLike) -> np.ndarray: ...
+    @overload
+    def transform(self, x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]: ...
     def transform(self, x: ArrayLike, y: ArrayLike | None = None) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """CRM's scores for new rows of x, or of both views."""
         scores = self.views[0].inputs("x", x) @ self.wx
         return scores if y is None else (scores, self.views[1].inputs("y", y) @ self.wy)
+
+    def sweep(self, points: int = 192) -> Sweep:
+        """The curves of the paper's Figure 2c for all rows, around the λ3 of the first component."""
+        if len(self.confounds) != 1:
+            raise InputError(f"A sweep needs one confound, and this fit has {len(self.confounds)}.")
+        cxx, cyy, cxy, dxy = self.covariances
+        best = solve(cxx, cyy, cxy, dxy, ridge=self.crm.ridge)
+        reach = max(2 * abs(best.multiplier.item()), float(np.linalg.norm(cxy) / (np.linalg.norm(dxy) or 1)))
+        return sweep(cxx, cyy, cxy, dxy[0], np.linspace(-reach, reach, points), ridge=self.crm.ridge, roots=False)
 
     def scores(self) -> dict[str, list]:
         """The held-out scores as the columns of a table, with a row for each method and component."""

@@ -4,6 +4,7 @@ The optimum equals the minimum over l of the convex function s(l) - l t, where s
 A + lB. Its slope is the constraint's error, and each of its values bounds the optimum from above.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -80,21 +81,31 @@ def blend(
 
 
 def _evaluate(terms: Float[Array, "3 q q"], target: Scalar, multiplier: Scalar) -> tuple[_Point, Scalar]:
-    """The dual at one multiplier, and the minimum of the hyperbola that matches it to second order."""
+    """The dual at one multiplier, and where its minimum should be by Halley's method on the top eigenvalue."""
     values, vectors = jnp.linalg.eigh(gram_at(terms, multiplier), symmetrize_input=False)
     top, v = values[-1], vectors[:, -1]
-    bent = terms[2] @ v
-    coupling = (terms[1] @ v + 2 * multiplier * bent) @ vectors
-    spacing = jnp.maximum(top - values[:-1], precision(top))
-    curvature = v @ bent + jnp.sum(coupling[:-1] ** 2 / spacing)
-    to_vertex = -coupling[-1] / (2 * curvature)
-    floor = jnp.maximum(top - curvature * to_vertex**2, 0)
-    newton = multiplier + to_vertex + target * jnp.sqrt(floor / (curvature * (curvature - target**2)))
+    change = terms[1] + 2 * multiplier * terms[2]
+    coupling, bent = (change @ v) @ vectors, terms[2] @ v
+    spacing = jnp.maximum(top - values, precision(top)).at[-1].set(jnp.inf)
+    rate, turn = coupling[-1], vectors @ (coupling / spacing)  # the derivatives of the eigenvalue and its vector
+    second = v @ bent + jnp.sum(coupling**2 / spacing)
+    third = turn @ (change @ turn - rate * turn + 2 * bent)
+
+    def step(curvature: Scalar) -> Scalar:
+        """To where the square root of a parabola has the target's slope."""
+        floor = jnp.maximum(top - rate**2 / (4 * curvature), 0)
+        return target * jnp.sqrt(floor / (curvature * (curvature - target**2))) - rate / (2 * curvature)
+
+    move = step(jnp.clip(second + 1.5 * third * step(second), second / 2, 2 * second))
     singular = jnp.sqrt(top)
-    return _Point(multiplier, singular - multiplier * target, coupling[-1] / (2 * singular) - target, v), newton
+    here = _Point(multiplier, singular - multiplier * target, rate / (2 * singular) - target, v)
+    # A last, tiny move is followed to first order, which saves a decomposition.
+    arrived = move**2 * (1 + jnp.linalg.norm(turn)) < precision(top) * jnp.minimum(spacing.min(), top)
+    there = _Point(multiplier + move, here.value, jnp.zeros_like(move), unit(v + move * turn))
+    return jax.tree.map(partial(jnp.where, arrived), there, here), there.multiplier
 
 
-def _minimise(terms: Float[Array, "3 q q"], target: Scalar, start: Scalar) -> _Bracket:
+def _minimise(terms: Float[Array, "3 q q"], target: Scalar) -> _Bracket:
     """Newton steps while they make progress; else the tangents' crossing, which is fast at a kink."""
 
     def step(state: _Bracket) -> _Bracket:
@@ -120,12 +131,12 @@ def _minimise(terms: Float[Array, "3 q q"], target: Scalar, start: Scalar) -> _B
 
     far = jnp.full((), jnp.inf, terms.dtype)
     low, high = (_Point(side, far, side, jnp.zeros_like(terms[0, 0])) for side in (-far, far))
-    first = _Bracket(low, high, start, far, jnp.int32(0), jnp.bool_(False))
+    first = _Bracket(low, high, jnp.zeros_like(far), far, jnp.int32(0), jnp.bool_(False))
     return jax.lax.while_loop(lambda state: ~state.done & (state.steps < _MOST_STEPS), step, first)
 
 
-def _search(a: Matrix, b: Matrix, target: Scalar, start: Scalar) -> Pair:
-    found = _minimise(gram_terms(a, b), target, start)
+def _search(a: Matrix, b: Matrix, target: Scalar) -> Pair:
+    found = _minimise(gram_terms(a, b), target)
     ends = jax.tree.map(lambda *both: jnp.stack(both), found.low, found.high)
     seen = jnp.isfinite(ends.multiplier)
     us = unit(ends.v @ a.T + jnp.where(seen, ends.multiplier, 0)[:, None] * (ends.v @ b.T))
@@ -162,6 +173,6 @@ def best_pair(a: Matrix, b: Matrix, target: Scalar, px: Float[Array, "p p"], py:
         return jnp.where(jnp.linalg.norm(across) > precision(a), across, b * jnp.where(target < 0, -1, 1))
 
     rest = jax.lax.cond(size_a > precision(a), lambda: rest, anything)
-    best = _search(unit(rest.ravel()).reshape(a.shape), b, target, jnp.zeros_like(target))
+    best = _search(unit(rest.ravel()).reshape(a.shape), b, target)
     multiplier = (best.multiplier * size_a - along) / size_b
     return best._replace(multiplier=multiplier, bound=best.bound * size_a + along * target)

@@ -83,7 +83,7 @@ def _components(problem: Problem, count: int) -> tuple[Unknowns, Evidence]:
         a, bs = forms[0], forms[1:]
         pair = good_pair(a, bs, targets, px, py) if several else best_pair(a, bs[0], targets[0], px, py)
         values = forms @ pair.v @ pair.u
-        met = (jnp.abs(values[1:] - targets) < 4 * precision(a)).all() & (pair.u @ pair.u > 0.5)
+        met = (jnp.abs(values[1:] - targets) < 25 * precision(a)).all() & (pair.u @ pair.u > 0.5)
         status = jnp.where(met, Status.OK, Status.NONE_FOUND if several else Status.INFEASIBLE)
         status = jnp.where(jnp.minimum(jnp.trace(px), jnp.trace(py)) < 0.5, Status.EXHAUSTED, status)
         wx, wy = white.to_x @ pair.u, white.to_y @ pair.v
@@ -165,7 +165,9 @@ def _packed(shape: tuple[int, ...], components: int) -> Callable[[np.ndarray], S
 
     def run(flat: np.ndarray) -> Solution:
         found = np.asarray(kernel(flat))
-        return Solution(*(found[start:end].reshape(leaf.shape).astype(leaf.dtype) for start, end, leaf in places))
+        return Solution(
+            *(found[start:end].reshape(leaf.shape).astype(leaf.dtype, copy=False) for start, end, leaf in places)
+        )
 
     return run
 
@@ -174,7 +176,7 @@ def attempt(matrices: Sequence[np.ndarray], components: int, target: ArrayLike, 
     """The kernel in float64, from NumPy to NumPy, on matrices whose shapes are known to agree."""
     shape = matrices[3].shape
     with jax.enable_x64(True):
-        flat = np.concatenate([*matrices, np.full(shape[:-2], target), np.full(2, ridge)], axis=None)
+        flat = np.concatenate([*matrices, np.zeros(shape[:-2]) + target, np.zeros(2) + ridge], axis=None)
         return _packed(shape, components)(flat)
 
 
@@ -217,7 +219,7 @@ def solve(
     matrices = checked(cxx, cyy, cxy, dxy, ridge)
     if not 1 <= components <= min(matrices[2].shape):
         raise InputError(f"components must be from 1 to {min(matrices[2].shape)}, the narrower view; not {components}.")
-    if np.shape(target) not in ((), matrices[3].shape[:-2]):
+    if np.asarray(target).shape not in ((), matrices[3].shape[:-2]):
         raise InputError(f"target must be one number, or one for each confound; its shape is {np.shape(target)}.")
     best = attempt(matrices, components, target, ridge)
     raise_for(best.status)

@@ -1,16 +1,31 @@
 """Two views and their confounds, ready to be fitted on any choice of folds."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from platojax.crm._columns import Rows, Table, as_table, centred, correlations, dropped_note, residuals, span
+from platojax.crm._cca import canonical_weights
+from platojax.crm._columns import (
+    Rows,
+    Spectrum,
+    Table,
+    as_table,
+    centred,
+    correlations,
+    dropped_note,
+    residuals,
+    span,
+    whitening_from,
+)
 from platojax.crm._folds import USUAL_FOLDS, Folds, make_folds, memory, reused_trials
+from platojax.crm._problem import Status
 from platojax.crm._ridge import CANDIDATES, plug_in_ridge
-from platojax.crm._solve import Solution, attempt
+from platojax.crm._solve import attempt
 from platojax.crm._sparse import attempt_sparse
 from platojax.crm._views import kernel_view, linear_view
 from platojax.crm.confounds import Confound
@@ -24,18 +39,32 @@ type Weights = tuple[Float[np.ndarray, "p k"], Float[np.ndarray, "q k"]]
 _SEARCHABLE = (200, 600)  # past these dimensions, narrower view first, the ridge search's solves would take minutes
 
 
-class Training(NamedTuple):
+@dataclass(frozen=True)
+class Training:
     """The covariances of some rows, along the principal axes of those rows where PCA was asked for."""
 
     matrices: list[np.ndarray]  # cxx, cyy, cxy, dxy
     axes: list[np.ndarray | None]
     rows: int
 
+    @cached_property
+    def spectra(self) -> tuple[Spectrum, Spectrum]:
+        return np.linalg.eigh(self.matrices[0]), np.linalg.eigh(self.matrices[1])
+
 
 class Trained(NamedTuple):
     weights: Weights
     ridge: tuple[float, float]
-    solution: Solution
+    gap: Float[np.ndarray, " k"]
+    status: Int[np.ndarray, " k"]
+
+
+def _covariances(x: Table, y: Table, basis: Table) -> list[np.ndarray]:
+    """Cxx, Cyy and Cxy of what the basis does not explain. A column that it explains to rounding error drops out."""
+    on_x, on_y, xx, yy = basis.T @ x, basis.T @ y, x.T @ x, y.T @ y
+    left = xx - on_x.T @ on_x, yy - on_y.T @ on_y, x.T @ y - on_x.T @ on_y
+    kx, ky = left[0].diagonal() > 1e-11 * xx.diagonal(), left[1].diagonal() > 1e-11 * yy.diagonal()
+    return [part * np.outer(*kept) / len(x) for part, kept in zip(left, ((kx, kx), (ky, ky), (kx, ky)), strict=True)]
 
 
 def as_list(confound: Confounds) -> list[Confound]:
@@ -67,8 +96,8 @@ class Study:
                 view, to_working = kernel_view(name, table, settings.landmarks)
             else:
                 view, to_working = linear_view(name, table, others, keep_columns=settings.sparse)
-            own = view.inputs(name, table) @ to_working
-            sides.append([own, *(own if s is table else centred(view.inputs(name, s)) @ to_working for s in others)])
+            own = view.checked_inputs(table) @ to_working
+            sides.append([own, *(own if s is table else centred(view.checked_inputs(s)) @ to_working for s in others)])
             self.views.append(view)
             self.maps.append(to_working)
             self.notes += dropped_note(name, view.scale)
@@ -77,24 +106,23 @@ class Study:
             to_working.shape[1] if settings.kernel == "rbf" else int(np.count_nonzero(view.scale))
             for view, to_working in zip(self.views, self.maps, strict=True)
         ]
-        self._check_sizes()
-        self.folds = self._make_folds(groups)
+        for name, nonzero, columns in zip("xy", (settings.nonzero_x, settings.nonzero_y), self.columns, strict=True):
+            if (nonzero or 0) > columns:
+                raise InputError(f"nonzero_{name} is {nonzero}, but {name} has {columns} usable columns. Lower it.")
+        self._groups = groups
         self._scores: dict[tuple[Method, frozenset[int]], dict[int, np.ndarray]] = {}
 
-    def _check_sizes(self) -> None:
-        for name, view, columns in zip("xy", (self.x, self.y), self.columns, strict=True):
-            pca, nonzero = (getattr(self.settings, f"{option}_{name}") for option in ("pca", "nonzero"))
-            if (nonzero or 0) > columns:
-                raise InputError(
-                    f"nonzero_{name} is {nonzero}, but {name} has {columns} usable columns. Ask for fewer."
-                )
+    def _check_ranks(self, training: Training) -> None:
+        for name, pca in (("x", self.settings.pca_x), ("y", self.settings.pca_y)):
             if (wanted := max(self.settings.components, pca or 0)) > 1:
-                rank = np.linalg.matrix_rank(view.T @ view, hermitian=True)
-                if wanted > min(rank, pca or rank):
-                    raise InputError(f"{name} has rank {min(rank, pca or rank)}, too low for {wanted} components.")
+                rank = whitening_from(training.spectra[name == "y"]).shape[1]
+                if wanted > rank:
+                    raise InputError(f"{name} has rank {rank}, too low for {wanted} components. Ask for fewer.")
 
-    def _make_folds(self, groups: ArrayLike | None) -> Folds:
-        rows, count, gap = len(self.x), self.settings.folds, self.settings.gap
+    @cached_property
+    def folds(self) -> Folds:
+        """Made on first use, since an estimator with a given ridge needs none."""
+        rows, count, gap, groups = len(self.x), self.settings.folds, self.settings.gap, self._groups
         reach = max((each.reach for each in self.confounds), default=0)
         if groups is None and (groups := reused_trials(*self.tables)) is not None:
             if not groups.any():
@@ -114,41 +142,49 @@ class Study:
 
     def basis(self, method: Method, rows: Rows) -> Table:
         """What is removed from these rows before correlating: their mean, and for partial CCA the regressors."""
-        removed = [each.regressors(self.y, rows) for each in self.confounds] if method == "partial" else []
-        return span(np.hstack([np.empty((rows.sum(), 0)), *removed]))
+        if method != "partial":
+            return np.full((rows.sum(), 1), rows.sum() ** -0.5)
+        return span(np.hstack([each.regressors(self.y, rows) for each in self.confounds]))
 
-    def training(self, method: Method, folds: frozenset[int]) -> Training:
-        rows = self.folds.training(folds)
-        basis = self.basis(method, rows)
-        x, y = (residuals(view[rows], basis) / len(basis) ** 0.5 for view in (self.x, self.y))
-        axes = [
-            None if count is None else np.linalg.eigh(view.T @ view)[1][:, -count:]
-            for view, count in ((x, self.settings.pca_x), (y, self.settings.pca_y))
-        ]
-
-        def turned(pair: Sequence[Table]) -> list[Table]:
-            return [part if onto is None else part @ onto for part, onto in zip(pair, axes, strict=True)]
-
-        x, y = turned((x, y))
-        dxy = np.zeros((1, x.shape[1], y.shape[1]))
+    def training(self, method: Method, folds: frozenset[int] | None) -> Training:
+        """From these folds, or for None from all rows."""
+        rows = np.ones(len(self.x), bool) if folds is None else self.folds.training(folds)
+        x, y = (self.x, self.y) if rows.all() else (self.x[rows], self.y[rows])
+        matrices = [*_covariances(x, y, self.basis(method, rows)), np.zeros((1, x.shape[1], y.shape[1]))]
         if method == "crm":
             pairs = zip(self.confounds, self.recordings, strict=True)
-            factors = (turned(each.factors(s, t, rows)) for each, (s, t) in pairs)
-            dxy = np.stack([a.T @ b for a, b in factors])
-        return Training([x.T @ x, y.T @ y, x.T @ y, dxy], axes, len(basis))
+            matrices[3] = np.stack([a.T @ b for a, b in (each.factors(s, t, rows) for each, (s, t) in pairs)])
+        axes = [
+            None if count is None else np.linalg.eigh(covariance)[1][:, -count:]
+            for covariance, count in zip(matrices, (self.settings.pca_x, self.settings.pca_y), strict=False)
+        ]
+        for place, (left, right) in enumerate(((0, 0), (1, 1), (0, 1), (0, 1))):
+            if (onto := axes[left]) is not None:
+                matrices[place] = onto.T @ matrices[place]
+            if (onto := axes[right]) is not None:
+                matrices[place] = matrices[place] @ onto
+        return Training(matrices, axes, len(x))
 
     def _solve(self, training: Training, ridge: tuple[float, float], components: int) -> Trained:
-        if self.settings.sparse:
+        constrained = training.matrices[3].any()
+        # Under a ridge, later singular vectors give correlated scores; the solver's deflation does not.
+        if self.settings.sparse or constrained or (components > 1 and any(ridge)):
             nonzero = self.settings.nonzero_x or self.columns[0], self.settings.nonzero_y or self.columns[1]
-            best = attempt_sparse(training.matrices, nonzero, ridge)
+            best = (
+                attempt_sparse(training.matrices, nonzero, ridge)
+                if self.settings.sparse
+                else attempt(training.matrices, components, 0.0, ridge)
+            )
+            weights, gap, status = (best.wx, best.wy), np.asarray(best.gap), np.asarray(best.status)
         else:
-            best = attempt(training.matrices, components, 0.0, ridge)
+            weights = canonical_weights(training.spectra, training.matrices[2], ridge, components)
+            gap, status = np.zeros(components), np.where(weights[0].any(axis=0), Status.OK, Status.EXHAUSTED)
         # A component that some fold cannot find scores zero there.
         wx, wy = (
-            np.where(best.status == 0, weights if onto is None else onto @ weights, 0)
-            for weights, onto in zip((best.wx, best.wy), training.axes, strict=True)
+            np.where(status == 0, found if onto is None else onto @ found, 0)
+            for found, onto in zip(weights, training.axes, strict=True)
         )
-        return Trained((wx, wy), ridge, best)
+        return Trained((wx, wy), ridge, gap, status)
 
     def _candidates(self, training: Training) -> list[tuple[float, float]]:
         on_x, on_y = (max(1, columns / training.rows) for columns in self.columns)
@@ -180,12 +216,15 @@ class Study:
                 return [(frozenset(range(fold)), fold) for fold in sorted(folds)[1:]]
         return [(folds - {fold}, fold) for fold in sorted(held_out) if len(folds) > 1]
 
-    def train(self, method: Method, folds: frozenset[int]) -> Trained:
-        """Weights from these folds, with a ridge that was chosen without seeing any other."""
-        training, splits = self.training(method, folds), self._inner_splits(folds)
+    def train(self, method: Method, folds: frozenset[int] | None = None) -> Trained:
+        """Weights from these folds, or from all rows, with a ridge that was chosen without seeing any other."""
+        training = self.training(method, folds)
+        if folds is None and method != "partial":
+            self._check_ranks(training)
         if self.settings.ridge is not None:
-            ridge = (self.settings.ridge,) * 2
-        elif splits and (self.settings.sparse or np.all(np.sort(training.matrices[2].shape) <= _SEARCHABLE)):
+            return self._solve(training, (self.settings.ridge,) * 2, self.settings.components)
+        splits = self._inner_splits(self.folds.without() if folds is None else folds)
+        if splits and (self.settings.sparse or np.all(np.sort(training.matrices[2].shape) <= _SEARCHABLE)):
             scores = sum(self._validated(method, *split) for split in splits)
             ridge = self._candidates(training)[np.argmax(scores)]
         else:

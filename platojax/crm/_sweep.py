@@ -50,12 +50,14 @@ class Sweep:
     grid: Float[Values, " points"]
     correlation: Float[Values, "points branches"]
     constraint: Float[Values, "points branches"]
-    roots: Roots
+    roots: Roots | None
 
     def __repr__(self) -> str:
+        span = f"{self.constraint.shape[1]} branches, for λ3 from {self.grid[0]:.4g} to {self.grid[-1]:.4g}."
+        if self.roots is None:
+            return span
         best = jax.tree.map(lambda part: part[..., :5], self.roots)
-        span = f"λ3 from {self.grid[0]:.4g} to {self.grid[-1]:.4g}"
-        return f"{len(self.roots.branch)} roots on {self.constraint.shape[1]} branches, for {span}. The best:\n{best}"
+        return f"{len(self.roots.branch)} roots on {span} The best:\n{best}"
 
 
 class _Pencil(NamedTuple):
@@ -89,15 +91,17 @@ def _along(pencil: _Pencil, grid: Float[Array, " points"]) -> Float[Array, "poin
     nodes, orders = jnp.asarray(np.cos(angles), grid.dtype), jnp.arange(_NODES, dtype=grid.dtype)
     allowed = 100 * precision(grid) * jnp.stack([jnp.linalg.norm(pencil.a), jnp.linalg.norm(pencil.b)])
 
+    def each(points: Array) -> Array:
+        """Batched while the batch is small, since it holds a copy of the problem for each point."""
+        return jax.vmap(pencil.curves)(points) if pencil.a.size < 2**14 else jax.lax.map(pencil.curves, points)
+
     def cell(points: Array) -> Array:
         middle, half = (points.max() + points.min()) / 2, jnp.ptp(points) / 2
-        series = jnp.tensordot(to_series, jax.vmap(pencil.curves)(middle + half * nodes), 1)
+        series = jnp.tensordot(to_series, each(middle + half * nodes), 1)
         smooth = (jnp.abs(series[-2:]).max(axis=(0, 2)) <= allowed).all()
         position = jnp.clip(jnp.nan_to_num((points - middle) / half), -1, 1)
         polynomials = jnp.cos(jnp.outer(jnp.arccos(position), orders))
-        return jax.lax.cond(
-            smooth, lambda: jnp.tensordot(polynomials, series, 1), lambda: jax.vmap(pencil.curves)(points)
-        )
+        return jax.lax.cond(smooth, lambda: jnp.tensordot(polynomials, series, 1), lambda: each(points))
 
     cells = jnp.pad(grid, (0, -len(grid) % _CELL), mode="edge").reshape(-1, _CELL)
     return jax.lax.map(cell, cells).reshape(cells.size, 2, -1)[: len(grid)]
@@ -168,12 +172,14 @@ def sweep(
     grid: Float[ArrayLike, " points"] | int = PAPER_POINTS,
     *,
     ridge: Ridge = 0.0,
+    roots: bool = True,
 ) -> Sweep:
     """The paper's Algorithm 1 in float64: every branch along a grid of λ3, and every root, refined.
 
     Args:
         grid: rising values of λ3, or how many to spread over the authors' range, ±10 |Cxy| / |Dxy|. That range is
             widened if the optimum could lie outside it.
+        roots: False stops at the curves, which is all that a figure needs.
     """
     matrices = _one_confound(cxx, cyy, cxy, dxy, ridge)
     if not matrices[3].any():
@@ -187,16 +193,18 @@ def sweep(
             raise InputError("grid must be two or more rising values of λ3, or how many to use.")
         correlation, constraint, status = map(np.asarray, sweep_kernel(*matrices, points, ridge=ridge))
         raise_for(status[None])
+        if not roots:
+            return Sweep(points, correlation, constraint, None)
         cells, branches = np.nonzero(np.diff(constraint > 0, axis=0))
         padded = np.pad([cells, branches], ((0, 0), (0, _ROOTS_AT_ONCE - len(cells) % _ROOTS_AT_ONCE)))
         found = [
             _refine_brackets(matrices, ridge, some[1], points[some[0, :, None] + [0, 1]])
             for some in np.split(padded, padded.shape[1] // _ROOTS_AT_ONCE, axis=1)
         ]
-    roots = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., : len(cells)], *found)
-    order = np.argsort(-roots.correlation)
-    order = order[roots.status[order] == Status.OK]
-    return Sweep(points, correlation, constraint, jax.tree.map(lambda part: part[..., order], roots))
+    refined = jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., : len(cells)], *found)
+    order = np.argsort(-refined.correlation)
+    order = order[refined.status[order] == Status.OK]
+    return Sweep(points, correlation, constraint, jax.tree.map(lambda part: part[..., order], refined))
 
 
 @partial(jax.jit, static_argnames="branches")

@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, PRNGKeyArray
+from numpy.typing import ArrayLike
 from scipy import fft
 
-from platojax.crm._columns import Table, residuals, unit_columns
-from platojax.resample import Null, corrected_p, permuted_products, shifted_products
+from platojax.crm._columns import Table, as_table, residuals, unit_columns
+from platojax.crm.settings import Settings
+from platojax.resample import Null, corrected_p, generator, permuted_products, shifted_products
 
 LEVEL = 0.05
 SPARE_ROWS = 8
@@ -74,3 +76,20 @@ def sequential_test(rng: np.random.Generator, blocks: Iterable[Block], null: Nul
     correlation, drawn = (np.average(parts, axis=0, weights=sizes) for parts in (observed, nulls))
     spread = np.maximum(drawn.std(axis=0), 1e-9)
     return Outcome(correlation, drawn, corrected_p(correlation / spread, drawn / spread))
+
+
+def shift_test(
+    key: PRNGKeyArray,
+    components: Float[ArrayLike, "rows k"],
+    behaviour: Float[ArrayLike, " rows"],
+    draws: int = Settings.draws,
+) -> Outcome:
+    """Whether components follow a series that took no part in the fit, by circular shifts: the paper's Figure 5.
+
+    A component's sign is arbitrary, so the test is two-sided. It is corrected across components.
+    """
+    a = as_table("components", components)
+    b = np.repeat(as_table("behaviour", np.ravel(behaviour), len(a)), 2 * a.shape[1], axis=1)
+    block = Block(np.hstack([a, -a]), b, np.full((len(a), 1), len(a) ** -0.5), np.zeros(len(a), int))
+    both = sequential_test(generator(key), [block], "shift", Settings(draws=draws).draws)
+    return Outcome(both.correlation[: a.shape[1]], both.null[:, : a.shape[1]], both.p_value.reshape(2, -1).min(axis=0))

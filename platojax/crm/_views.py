@@ -13,6 +13,7 @@ from platojax.crm._columns import Table, as_table, centred, per_deviation, white
 from platojax.errors import InputError
 
 MOST_DIMENSIONS = 5000
+_BUCKET = 32  # spans are padded to a multiple of this, so that nearby row counts share one compilation
 
 
 @jax.tree_util.register_dataclass
@@ -33,6 +34,9 @@ class View:
             raise InputError(f"{name} has {table.shape[1]} columns, but the fit had {len(self.mean)}.")
         if values.dtype.kind == "f" and np.isnan(values.reshape(table.shape)[0, self.scale > 0]).any():
             raise InputError(f"{name} has no values in a column that the fit uses. Fill them in.")
+        return self.checked_inputs(table)
+
+    def checked_inputs(self, table: Table) -> Table:
         if self.landmarks is None:
             return table - self.mean
         return _gaussian((table - self.mean) * self.scale, self.landmarks, self.bandwidth) - self.kernel_mean
@@ -62,7 +66,8 @@ def linear_view(
     stacked = np.vstack([centred(recording) * view.scale for recording in recordings])
     for part in np.split(stacked, np.cumsum([len(recording) for recording in recordings])[:-1]):
         part /= np.linalg.norm(part) or 1  # so that a faint control is not taken for rounding error
-    return view, (stacked.T @ whitening(stacked @ stacked.T)) * view.scale[:, None]
+    to_span = whitening(stacked @ stacked.T)
+    return view, (stacked.T @ np.pad(to_span, ((0, 0), (0, -to_span.shape[1] % _BUCKET)))) * view.scale[:, None]
 
 
 def kernel_view(name: str, table: Table, landmarks: int) -> tuple[View, Table]:

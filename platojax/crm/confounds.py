@@ -172,6 +172,8 @@ class Mask(Confound):
     @classmethod
     def gaussian(cls, frequencies: ArrayLike, centre: float = 60.0, width: float = 10.0) -> Mask:
         """The paper's mask, for two views whose columns are the same frequencies."""
+        if not width > 0:
+            raise InputError(f"The mask's width must be above zero; it is {width}.")
         weights = np.exp(-0.5 * ((np.asarray(frequencies, float) - centre) / width) ** 2)
         return cls(weights, weights)
 

@@ -1,13 +1,14 @@
 """The settings of CRM's analyses, each with its one default."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Literal
 
 from platojax.errors import InputError
 
 _LEAST = {"folds": 2, "draws": 99, "ridge": 0, "gap": 0, "landmarks": 2}
 _MOST = {"folds": 100, "draws": 100_000, "landmarks": 2000}
-_CHOICES = {"null": ("shift", "permute"), "kernel": ("linear", "rbf")}
+_CHOICES = {"test": ("shift", "permute"), "kernel": ("linear", "rbf")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,14 +18,16 @@ class _Validation:
     draws: int = 1999
 
     def __post_init__(self) -> None:
-        for name, value in ((field.name, getattr(self, field.name)) for field in fields(self)):
+        for name, value in vars(self).items():
             least, most = _LEAST.get(name, 1), _MOST.get(name, 10**12)
             if name in _CHOICES:
                 if value not in _CHOICES[name]:
                     raise InputError(f"{name} must be one of {', '.join(_CHOICES[name])}; it is {value!r}.")
-            elif value is not None and not (least <= value <= most and (name == "ridge" or value % 1 == 0)):
+            elif value is not None and not (
+                isinstance(value, Real if name == "ridge" else Integral) and least <= float(value) <= most
+            ):
                 kind = "a number" if name == "ridge" else "a whole number"
-                raise InputError(f"{name} must be {kind} from {least} to {most:g}; it is {value}.")
+                raise InputError(f"{name} must be {kind} from {least} to {most:g}; it is {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +42,7 @@ class Settings(_Validation):
         pca_x, pca_y: keep this many principal components of a view, fitted inside each fold.
         nonzero_x, nonzero_y: sparse CRM, using this many columns of a view.
         kernel: "rbf" is kernel CRM, with a Gaussian kernel at `landmarks` rows.
-        null: "shift" moves rows circularly, which keeps autocorrelation; "permute" is for independent rows.
+        test: "shift" moves rows circularly, which keeps autocorrelation; "permute" is for independent rows.
         draws: the size of the null.
     """
 
@@ -51,7 +54,7 @@ class Settings(_Validation):
     nonzero_y: int | None = None
     kernel: Literal["linear", "rbf"] = "linear"
     landmarks: int = 100
-    null: Literal["shift", "permute"] = "shift"
+    test: Literal["shift", "permute"] = "shift"
 
     def __post_init__(self) -> None:
         super().__post_init__()

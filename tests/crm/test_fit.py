@@ -147,7 +147,7 @@ def test_a_weak_planted_correlation_is_found():
         ({"folds": 100}, "cannot fill 100 folds"),
         ({"components": 4}, "rank 3"),
         ({"gap": 0}, "reaches 1 rows"),
-        ({"null": "shuffle"}, "shift, permute"),
+        ({"test": "shuffle"}, "shift, permute"),
         ({"confound": np.eye(3)}, "confound must be"),
     ],
 )

@@ -1,0 +1,1 @@
+kinds: {pairs: true}

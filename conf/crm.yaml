@@ -1,0 +1,5 @@
+defaults:
+  - crm_schema
+  - confound: none
+  - launcher: basic
+  - _self_

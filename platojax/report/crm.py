@@ -1,0 +1,151 @@
+"""The report of a CRM fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+from matplotlib.axes import Axes
+
+from platojax import crm
+from platojax.report.crm_figures import plot_components, plot_held_out, plot_null, plot_sweep, plot_weights
+from platojax.report.page import Figure, Section, Table, Verdict, settings_table, write_page
+
+type Columns = tuple[Sequence[str] | None, Sequence[str] | None]
+
+_SWEEPABLE = 300  # past this many dimensions in the narrower view, the sweep would take longer than the fit
+
+
+def _verdict(found: crm.Fit) -> Verdict:
+    paragraphs = [found.verdict, *found.notes]
+    if found.beyond_confound:
+        return Verdict("good", "x and y are related beyond the confound", paragraphs)
+    if not any(one.significant for one in found.methods.values()):
+        return Verdict("neutral", "No relation was found", paragraphs)
+    if not found.confounds:
+        return Verdict("good", "x and y are related", paragraphs)
+    if found.partial is None and found.crm.significant:
+        return Verdict("warn", "x and y are related, but the confound may still contribute", paragraphs)
+    return Verdict("warn", "The confound could explain how x and y are related", paragraphs)
+
+
+def _figures(found: crm.Fit, columns: Columns) -> dict[str, Figure]:
+    main = next(iter(found.methods))
+
+    def held_out(*axes: Axes) -> None:
+        for one, confound in zip(axes, (None, 0), strict=False):
+            plot_held_out(one, found, confound)
+            one.sharey(axes[0])
+        axes[0].autoscale()
+
+    def null(*axes: Axes) -> None:
+        for one, method in zip(axes, found.methods, strict=True):
+            plot_null(one, found, method)
+
+    def weights(left: Axes, right: Axes, loadings: bool) -> None:
+        plot_weights(left, found, "x", columns[0], loadings=loadings)
+        plot_weights(right, found, "y", columns[1], loadings=loadings)
+
+    moved = "shifting rows circularly" if found.settings.test == "shift" else "permuting rows"
+    figures = {
+        "held-out": Figure(
+            held_out,
+            "Bars are means over folds, and dots are folds. Chance is zero."
+            + " The confound's correlation should be near zero for CRM." * bool(found.confounds),
+            columns=1 + bool(found.confounds),
+        ),
+        "null": Figure(
+            null,
+            f"The first component (line) against its null from {moved} (grey). For this test each fold is scored with "
+            "weights from earlier folds only, so its r is usually lower than the one above.",
+            columns=len(found.methods),
+            height=2.6,
+        ),
+        "components": Figure(
+            partial(plot_components, found=found, method=main),
+            "The first component of x and of y. Each row is scored with weights that were fitted without its fold.",
+            height=2.4,
+        ),
+        "loadings": Figure(
+            partial(weights, loadings=True),
+            "Loadings: each column's correlation with the first component. Read these to see what it reflects.",
+            columns=2,
+        ),
+    }
+    if found.settings.kernel == "linear":
+        caption = "Weights of the first component, from all rows. A column can have a weight only to cancel noise."
+        figures["weights"] = Figure(partial(weights, loadings=False), caption, columns=2)
+    cxy, dxy = found.covariances[2:]
+    if len(found.confounds) == 1 and dxy.any() and min(cxy.shape) <= _SWEEPABLE and not found.settings.sparse:
+        figures["sweep"] = Figure(
+            partial(plot_sweep, swept=found.sweep()),
+            "The constraint on the leading branches as the multiplier λ3 varies, on all rows. λ3 = 0 is CCA. CRM is "
+            "the root on the first branch.",
+        )
+    return figures
+
+
+def _methods(found: crm.Fit) -> list[str | list[str]]:
+    folds, settings = found.folds, found.settings
+    method = (
+        "canonical representational mapping (Schottdorf and Michelmann, 2025), holding at zero the covariance due to "
+        f"{' and '.join(found.confounds)}, and with "
+    ) * bool(found.confounds)
+    split = "whole groups" if folds.group.any() else f"contiguous rows, with a gap of {folds.gap}"
+    ridge = "chosen within the training rows" if settings.ridge is None else f"fixed at {settings.ridge:g}"
+    partial_cca = " Partial CCA regressed the confound out of both views, apart in training and held-out rows."
+    text = (
+        f"Columns were standardised. We related the two views with {method}canonical correlation analysis (Hotelling, "
+        f"1936), as implemented in platojax.{partial_cca * (found.partial is not None)} Correlations are means over "
+        f"{folds.count} held-out folds of {split}. The ridge was {ridge}. One-sided p-values compare the correlation "
+        f"in each fold, under weights from earlier folds, with {settings.draws:,} random "
+        f"{'circular shifts' if settings.test == 'shift' else 'permutations'} within folds and groups, and are "
+        "corrected across components by the largest statistic."
+    )
+    references = [
+        "Schottdorf M, Michelmann S (2025). Canonical representational mapping for cognitive neuroscience. bioRxiv. "
+        "doi:10.1101/2025.09.01.673485",
+        "Hotelling H (1936). Relations between two sets of variates. Biometrika 28, 321–377.",
+    ]
+    return [text, references[not found.confounds :]]
+
+
+def write_crm_report(
+    found: crm.Fit,
+    path: str | Path,
+    columns: Columns = (None, None),
+    config: Mapping[str, Any] | None = None,
+    figures: str | Path | None = None,
+) -> None:
+    """Write one self-contained page.
+
+    Args:
+        columns: the names of the columns of x and of y.
+        config: anything to list beside the settings, such as the input files.
+        figures: a folder in which to save each figure as a PNG file too.
+    """
+    drawn, scores = _figures(found, columns), found.scores()
+    scores["p"] = [f"{p:.2g}" for p in scores["p"]]
+    for heading in scores.keys() - {"method", "component", "p"}:
+        scores[heading] = [f"{r:z.3f}" for r in scores[heading]]
+    table = Table(list(scores), list(zip(*scores.values(), strict=True)), "p-values are corrected across components.")
+    no_sweep = f"It is drawn for dense CRM with one confound and a view of at most {_SWEEPABLE} dimensions."
+    sections = [
+        Section("Held-out scores", [table, drawn["held-out"], drawn["components"]]),
+        Section("Against chance", [drawn["null"]]),
+        Section("What the component is made of", [drawn[name] for name in ("loadings", "weights") if name in drawn]),
+        *[Section("The λ3 sweep", [drawn.get("sweep", no_sweep)])] * bool(found.confounds),
+        Section("Methods", _methods(found)),
+        Section("Settings", [settings_table({**(config or {}), "crm": asdict(found.settings)})], folded=True),
+    ]
+    rows, p, q = len(found.folds.fold), *(len(view.scale) for view in found.views)
+    subtitle = f"{rows:,} rows, {p:,} × {q:,} columns. Confound: {', '.join(found.confounds) or 'none'}."
+    write_page(path, "Canonical representational mapping", subtitle, _verdict(found), sections)
+    if figures is not None:
+        Path(figures).mkdir(exist_ok=True)
+        for name, block in drawn.items():
+            figure = matplotlib.figure.Figure((block.width, block.height), layout="constrained")
+            block.draw(*figure.subplots(1, block.columns, squeeze=False)[0])
+            figure.savefig(Path(figures, f"{name}.png"), dpi=150)
