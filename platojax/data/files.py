@@ -34,13 +34,14 @@ def visible(folder: Path) -> list[Path]:
 @contextmanager
 def reading(path: Path, *damage: type[Exception]) -> Iterator[None]:
     """Turns a library's failure to read `path` into an InputError."""
+    damage += (OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile)
     try:
         yield
     except InputError:
         raise
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror or 'no such file'}. Check the path.") from error
-    except (OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile, *damage) as error:
+    except damage as error:
         raise damaged(path, " ".join(str(error).split())) from error
 
 

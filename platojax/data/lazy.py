@@ -11,9 +11,11 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -22,8 +24,10 @@ from platojax.errors import InputError
 
 BAND_BYTES = 2**25
 _CHEAPER_TO_READ_THAN_SKIP = 2**13
+_UNPACKING_BYTES, _MOST_WORKERS = 2**29, 4
 
 type Bands = Iterator[tuple[int, int, np.ndarray]]
+type Tile = tuple[int, int, Piece, Raw]
 
 
 class Raw(NamedTuple):
@@ -49,6 +53,10 @@ class Piece:
     choice: tuple[Any, ...] = ()
     slope: float = 1.0
     intercept: float = 0.0
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.shape[1] * self.dtype.itemsize
 
 
 def spans(count: int, bytes_each: int) -> Iterator[tuple[int, int]]:
@@ -82,7 +90,7 @@ class LazyResponses:
         self._stamps = {piece.path: files.stamp(piece.path) for *_, piece in self._pieces}
         self._lock = threading.Lock()
         self._scratch: io.FileIO | None = None
-        self._tiles: list[tuple[int, int, Piece, Raw]] = []
+        self._tiles: list[Tile] = []
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -107,8 +115,7 @@ class LazyResponses:
     @property
     def scratch_bytes(self) -> int:
         """The disk space that unpacking takes."""
-        packed = (piece for *_, piece in self._pieces if not isinstance(piece.values, Raw))
-        return sum(piece.shape[0] * piece.shape[1] * piece.dtype.itemsize for piece in packed)
+        return sum(piece.nbytes for *_, piece in self._pieces if not isinstance(piece.values, Raw))
 
     def check_scratch(self) -> None:
         """Raises at once if unpacking would not fit."""
@@ -157,35 +164,39 @@ class LazyResponses:
         self._check_unchanged()
         return block if self._rows is None else block[self._rows]
 
-    def _unpack(self) -> list[tuple[int, int, Piece, Raw]]:
+    def _unpack(self) -> list[Tile]:
+        """Several files at once, since decompression is the slow part and releases the interpreter."""
+        if not self.scratch_bytes:
+            return [(row, column, each, cast(Raw, each.values)) for row, column, each in self._pieces]
         self.check_scratch()
-        tiles = []
-        try:
-            for row, column, piece in self._pieces:
-                if isinstance(piece.values, Raw):
-                    tiles.append((row, column, piece, piece.values))
-                else:
-                    tiles += [(row + a, column + b, piece, self._append(band)) for a, b, band in piece.values()]
-        except BaseException:
-            if self._scratch:
-                self._scratch.close()
-            self._scratch = None
-            raise
-        return tiles
+        appending, stopped = threading.Lock(), threading.Event()
 
-    def _append(self, band: np.ndarray) -> Raw:
-        voxel_major = not band.flags.c_contiguous and band.flags.f_contiguous
-        remaining = memoryview(np.ascontiguousarray(band.T if voxel_major else band).view(np.uint8).ravel())
+        def unpack(row: int, column: int, piece: Piece) -> list[Tile]:
+            if isinstance(piece.values, Raw):
+                return [(row, column, piece, piece.values)]
+            tiles = []
+            for trial, voxel, band in piece.values():
+                with appending:
+                    if stopped.is_set():
+                        break
+                    tiles.append((row + trial, column + voxel, piece, _append(scratch, band)))
+            return tiles
+
+        # Some formats hold a whole piece in memory while they unpack it.
+        workers = np.clip(_UNPACKING_BYTES // max(piece.nbytes for *_, piece in self._pieces), 1, _MOST_WORKERS)
         try:
-            if not self._scratch:
-                self._scratch = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-                weakref.finalize(self, self._scratch.close)
-            raw = Raw(self._scratch.tell(), (band.shape[0], band.shape[1]), band.dtype, voxel_major)
-            while remaining:
-                remaining = remaining[self._scratch.write(remaining) :]
-        except OSError as error:
+            with ExitStack() as on_failure, ThreadPoolExecutor(int(workers)) as pool:
+                scratch = on_failure.enter_context(tempfile.TemporaryFile(dir=self._folder, buffering=0))
+                try:
+                    tiles = [tile for each in pool.map(lambda at: unpack(*at), self._pieces) for tile in each]
+                finally:
+                    stopped.set()
+                on_failure.pop_all()
+        except OSError as error:  # the readers have already turned their own into InputError
             raise self._no_scratch(error.strerror) from error
-        return raw
+        self._scratch = scratch
+        weakref.finalize(self, scratch.close)
+        return tiles
 
     def _no_scratch(self, cause: str | None) -> InputError:
         return InputError(
@@ -204,6 +215,15 @@ def _scaled_dtype(piece: Piece) -> np.dtype:
     if piece.intercept:  # an offset can be so large that float32 would round the signal away
         return np.dtype(np.float64)
     return piece.dtype if piece.slope == 1 else np.result_type(piece.dtype, np.float32)
+
+
+def _append(scratch: io.FileIO, band: np.ndarray) -> Raw:
+    voxel_major = not band.flags.c_contiguous and band.flags.f_contiguous
+    raw = Raw(scratch.tell(), (band.shape[0], band.shape[1]), band.dtype, voxel_major)
+    remaining = memoryview(np.ascontiguousarray(band.T if voxel_major else band).view(np.uint8).ravel())
+    while remaining:
+        remaining = remaining[scratch.write(remaining) :]
+    return raw
 
 
 def _read_columns(file: io.FileIO, raw: Raw, first: int, into: np.ndarray) -> None:

@@ -46,7 +46,7 @@ def _write_volume(volume: Volume, values: np.ndarray, stem: str) -> Path:
     image.header.set_xyzt_units("mm")
     image.header.set_slope_inter(1, 0)
     # One volume at a time: a hundred components on a 1 mm grid are gigabytes of zeros.
-    with nib.openers.ImageOpener(path, "wb") as file:
+    with nib.openers.ImageOpener(str(path), "wb") as file:
         image.header.write_to(file)
         grid = np.zeros(volume.shape, np.float32, order="F")
         for row in np.atleast_2d(values):

@@ -14,7 +14,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy import io, sparse
 
-from platojax.data import tables
+from platojax.data import files, tables
 from platojax.errors import InputError
 
 SUFFIXES = (".npy", ".npz", ".mat", *tables.SUFFIXES)
@@ -28,7 +28,12 @@ class Matrix(NamedTuple):
 
 def read_matrix(source: str | Path) -> Matrix:
     """Numbers in float64. A column can be missing altogether, but a stray gap or infinity is an error."""
-    frame = _read(source)
+    cure = "choose the columns to use, as in FILE.csv:first,second or FILE.csv:first..last"
+    return as_matrix(_read(source), source, cure)
+
+
+def as_matrix(frame: pd.DataFrame, source: str | Path, cure: str) -> Matrix:
+    """`cure` says how to leave out a column that is not numbers."""
     for index, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             column = frame.iloc[:, index].dropna()
@@ -36,7 +41,7 @@ def read_matrix(source: str | Path) -> Matrix:
             line, value = next(iter((odd if len(odd) else column).items()))
             raise InputError(
                 f"{source}, {frame.index.name} {line}: {value!r} in column {column.name!r} is not a number. Correct "
-                "it, or choose the columns to use, as in FILE.csv:first,second or FILE.csv:first..last."
+                f"it, or {cure}."
             )
     values = frame.to_numpy(np.float64)
     for row, place in np.argwhere(~np.isfinite(values) & ~np.isnan(values).all(axis=0))[:1]:
@@ -103,8 +108,4 @@ def _read_matlab(path: Path) -> dict:
     with path.open("rb") as file:
         if io.matlab.matfile_version(file)[0] < 2:
             return io.loadmat(file, simplify_cells=True)
-    try:
-        from pymatreader import read_mat
-    except ImportError as error:
-        raise InputError(f"{path} is MATLAB v7.3, which needs HDF5: pip install 'platojax[hdf5]'.") from error
-    return read_mat(path)
+    return files.import_hdf5("pymatreader", path).read_mat(path)

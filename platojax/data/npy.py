@@ -57,6 +57,14 @@ def members(path: Path) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
+def shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    found = {}
+    for member in members(path):
+        with _opened(path, member) as file:
+            found[member] = _read_header(file)[0]
+    return found
+
+
 def open_array(path: Path, member: str | None = None) -> Array:
     with _opened(path, member) as file:
         shape, fortran, dtype = _read_header(file)

@@ -19,9 +19,11 @@ class Settings:
         trials: The same for the trial tables.
         mask: The same for the mask. It can lie outside: ../mask.nii.gz.
         variable: The array to read, in files that hold several.
-        trial_axis: Which axis of a matrix is trials, 0 or 1. None tells from the trial table, or asks.
-        stimulus: The trial table's column of stimulus ids. None is stimulus, or else stim_file.
-        space: NSD's preparation.
+        trial_axis: Which axis of an array is trials. None tells from the trial table, or asks.
+        stimulus: The table's column of stimulus ids. None is stimulus, or else stim_file.
+        run: Its column of runs. None is run, or else one run a file.
+        session: Its column of sessions. None is session, or else ses-NAME in the files' paths.
+        space: NSD's preparation. None is the first of these that was downloaded.
         betas: NSD's version of the betas.
         regions: NSD's masks, which are joined. NAME:1+2 takes some labels of one.
     """
@@ -35,8 +37,10 @@ class Settings:
     trials: str | None = None
     mask: str | None = None
     variable: str | None = None
-    trial_axis: int | None = None
+    trial_axis: Literal["first", "last"] | None = None
     stimulus: str | None = None
+    run: str | None = None
+    session: str | None = None
     space: Literal["func1mm", "func1pt8mm", "nativesurface", "fsaverage"] | None = None
     betas: str = "betas_fithrf_GLMdenoise_RR"
     regions: tuple[str, ...] = ("nsdgeneral",)

@@ -106,7 +106,7 @@ def _checked_matrix(values: Any, kind: str, source: str) -> np.ndarray | LazyRes
 
 def _checked_labels(values: Any, name: str, shape: tuple[int, int], source: str) -> np.ndarray:
     """Integers or text, however they were stored: MATLAB and spreadsheets keep whole numbers as floats."""
-    labels = np.asarray(values)
+    labels: Any = np.asarray(values)
     labels = labels.ravel() if sum(length > 1 for length in labels.shape) <= 1 else labels
     if labels.shape != shape[:1]:
         count = f"{len(labels):,} values" if labels.ndim == 1 else f"shape {labels.shape}"

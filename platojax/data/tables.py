@@ -3,7 +3,7 @@
 import csv
 import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +19,12 @@ _NUMBER = r"(?i)[+-]?(?:(?:[0-9][0-9.,]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?|inf(?:init
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+"
 
 
-def read_table(path: str | Path) -> pd.DataFrame:
+def read_table(path: str | Path, as_text: Callable[[str], bool] = lambda name: False) -> pd.DataFrame:
     """A table whose index is each row's line in the file. Columns of numbers are numeric, and others stay text.
 
     The separator, decimal commas, titles above the header, comment lines, and empty rows and columns are recognised.
     With no header, columns are named 1, 2, ... An unnamed first column is kept, under the name "".
+    Columns whose name satisfies `as_text` stay as they were written, so that ids such as 1.1 and 1.10 stay apart.
     """
     path = Path(path)
     lines = _read_lines(path)
@@ -33,18 +34,27 @@ def read_table(path: str | Path) -> pd.DataFrame:
     if titles and separator == "," and cells.shape[1] == 2 and _flat(cells.iloc[titles:]).str.fullmatch(r"-?\d*").all():
         raise InputError(f"{path} could be one column with decimal commas, or two. Use decimal points, or name both.")
     above, cells = cells.iloc[:titles], _without_empty_columns(cells.iloc[titles:])
-    if _is_header(cells):
-        cells = cells.set_axis(cells.iloc[0].tolist(), axis="columns").iloc[1:]
-    elif (above.to_numpy()[-1:] != "").sum() > 1:
+    header = _is_header(cells)
+    if cells.iloc[0, -1] == "" if header else (above.to_numpy()[-1:] != "").sum() > 1:
         raise InputError(
-            f"{path}, line {above.index[-1]}: fewer names than the rows have cells. Name every column; "
-            "with decimal commas, separate cells by semicolons."
+            f"{path}, line {cells.index[0] if header else above.index[-1]}: fewer names than the rows have cells. "
+            "Name every column; with decimal commas, separate cells by semicolons."
         )
+    if header:
+        cells = cells.set_axis(cells.iloc[0].tolist(), axis="columns").iloc[1:]
     else:
         cells = cells.set_axis([str(place + 1) for place in range(cells.shape[1])], axis="columns")
     if cells.empty:
         raise InputError(f"{path} has a header but no rows. Check that it was saved in full.")
-    return _typed(path, cells, separator)
+    text = np.array([as_text(name) for name in cells.columns])
+    if not text.any():
+        return _typed(path, cells, separator)
+    kept = cells.loc[:, text]
+    kept = kept.mask(kept.apply(lambda column: column.str.casefold().isin(_MISSING)))
+    if text.all():
+        return kept
+    table = pd.concat([kept, _typed(path, cells.loc[:, ~text], separator)], axis="columns")
+    return table.iloc[:, np.argsort(np.argsort(~text, kind="stable"))]
 
 
 def find_column(names: Iterable[str], wanted: str, source: str | Path) -> int:

@@ -25,7 +25,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e
 WIDTH = 9.0
 _LONGEST_LABEL = 22
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, RED, PURPLE, GREY]})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10.5,

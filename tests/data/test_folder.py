@@ -143,7 +143,7 @@ def test_ids_mean_the_same_however_they_are_stored(tmp_path):
         load_cohort(tmp_path, Settings(subjects=("3",)))
 
 
-@pytest.mark.parametrize("what", list(limits.MOST))
+@pytest.mark.parametrize("what", ["subjects", "trials", "voxels", "bytes read whole"])
 def test_limits(tmp_path, monkeypatch, what):
     monkeypatch.setitem(limits.MOST, what, 0)
     with pytest.raises(InputError, match=f"{what} are over the limit"):
