@@ -1,11 +1,19 @@
+import os
 from pathlib import Path
 
 import jax
 import pytest
 from hypothesis import settings
 
-jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".jax_cache"))
-jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+import platojax as pj
+
+# In the environment as well, for the processes that tests start.
+for name, value in {
+    "jax_compilation_cache_dir": str(Path(__file__).parents[1] / ".jax_cache"),
+    "jax_persistent_cache_min_compile_time_secs": 0.0,
+}.items():
+    jax.config.update(name, value)
+    os.environ[name.upper()] = str(value)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("quick")
 
@@ -16,3 +24,24 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the shared folder beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_simulation():
+    """Tests of the whole job keep to this shape, so that they share one compilation."""
+    return pj.Simulation(subjects=3, stimuli=500, held_out=60, voxels=40, features=8, noise=0.3)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder():
+    return pj.encoder.Settings(dims=8, network=pj.encoder.NetworkSettings(steps=0))
+
+
+@pytest.fixture(scope="session")
+def tiny_cohort(tiny_simulation):
+    return pj.simulate_cohort(tiny_simulation)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_cohort, tiny_encoder):
+    return pj.fit(jax.random.key(0), tiny_cohort, encoder=tiny_encoder)
