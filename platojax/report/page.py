@@ -73,6 +73,13 @@ class Figure:
     height: float = 3.2
     width: float = WIDTH
 
+    def save(self, file: Path | io.BytesIO, kind: Literal["png", "svg"] = "png") -> None:
+        with mpl.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # in a page, the browser sets the text
+            figure = matplotlib.figure.Figure((self.width, self.height), layout="constrained")
+            self.draw(*figure.subplots(1, self.columns, squeeze=False)[0])
+            figure.savefig(file, format=kind, dpi=160, metadata={"Date": None})
+
 
 @dataclass(frozen=True)
 class Section:
@@ -142,9 +149,5 @@ def _align(table: Table) -> list[str]:
 
 
 def _image(block: Figure) -> str:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
-        figure = matplotlib.figure.Figure((block.width, block.height), layout="constrained")
-        block.draw(*figure.subplots(1, block.columns, squeeze=False)[0])
-        figure.savefig(svg := io.BytesIO(), format="svg", dpi=160, metadata={"Date": None})
+    block.save(svg := io.BytesIO(), "svg")
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
