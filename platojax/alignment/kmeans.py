@@ -7,7 +7,12 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 @jax.jit(static_argnames="clusters")
 def kmeans(
-    key: PRNGKeyArray, rows: Float[Array, "rows dims"], weights: Float[Array, " rows"], clusters: int, steps: int = 15
+    key: PRNGKeyArray,
+    rows: Float[Array, "rows dims"],
+    weights: Float[Array, " rows"],
+    clusters: int,
+    steps: int = 15,
+    start: Float[Array, "clusters dims"] | None = None,
 ) -> tuple[Float[Array, "clusters dims"], Float[Array, " clusters"]]:
     """Centres, and the weight that each one holds. Rows of weight zero are padding. An empty cluster stays put."""
 
@@ -19,5 +24,6 @@ def kmeans(
         mass = member.sum(axis=0)
         return (member.T @ rows + 1e-6 * centres) / (mass[:, None] + 1e-6), mass
 
-    first = jax.random.choice(key, rows, (clusters,), replace=clusters > len(rows), p=weights)
-    return jax.lax.fori_loop(0, steps, step, (first, jnp.zeros(clusters, rows.dtype)))
+    if start is None:
+        start = jax.random.choice(key, rows, (clusters,), replace=clusters > len(rows), p=weights)
+    return jax.lax.fori_loop(0, steps, step, (start, jnp.zeros(clusters, rows.dtype)))

@@ -1,0 +1,98 @@
+"""Measurements of an alignment that need no labels."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from platojax.alignment import search
+from platojax.alignment.clouds import Clouds, block, pool, sum_blocks
+from platojax.linalg import descending_eigh, unit
+
+type Maps = Float[np.ndarray, "subjects dims dims"]
+_LEADING, _LANDMARKS, _RIVALS = 32, 1024, 6
+
+
+def partners(trusted: Bool[np.ndarray, " subjects"]) -> Float[np.ndarray, "subjects subjects"]:
+    """Weights that average, for each subject, over the other trusted ones."""
+    weights = trusted * (1 - np.eye(len(trusted), dtype=np.float32))
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
+
+
+def round_trips(one: Maps, other: Maps, trusted: Bool[np.ndarray, " subjects"]) -> Maps:
+    """For each subject, the way to the others by one fit and back by another: the identity where the fits agree."""
+    return one @ np.tensordot(partners(trusted), one.mT @ other, 1) @ other.mT
+
+
+def agreement(trips: Maps, variances: Float[np.ndarray, "subjects dims"]) -> Float[np.ndarray, " subjects"]:
+    """The mean cosine between rows and their round trips, for subjects on their principal axes."""
+    return np.einsum("sii,si->s", trips, variances) / variances.sum(axis=1)
+
+
+def pinned(trips: Maps, maps: Maps) -> list[int]:
+    """How many leading shared dimensions survive the round trip by more than half."""
+    kept = np.cumsum(np.einsum("sik,sik->sk", maps, trips @ maps) - 0.5, axis=1)
+    return np.argmax(np.pad(kept, ((0, 0), (1, 0))), axis=1).tolist()
+
+
+@jax.jit
+def crowding(
+    key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, among: Array, turns: Array
+) -> Float[Array, "subjects landmarks"]:
+    """How crowded each subject's fresh rows are around landmarks from the fitted ones, as centred unit profiles.
+
+    Each cloud is whitened first, since any two clouds can be turned so that their variances match. What is left is
+    structure that a Gaussian lacks. `turns` moves the fresh rows further, within the leading shared dimensions.
+    """
+    dims = min(_LEADING, maps.shape[-1])
+    landmarks = pool(key, fitted, maps[..., :dims], among, _LANDMARKS)
+    landmarks = unit(landmarks @ _whitener(landmarks))
+
+    def profile(subject: Array) -> Array:
+        lens = maps[subject, :, : len(turns)] @ turns[:, :dims]
+        lens @= _whitener(jnp.concatenate([block(fresh, subject, index) for index in range(4)]) @ lens)
+
+        def measure(rows: Array) -> Array:
+            return 1.0 * jnp.any(rows != 0, axis=1) @ jnp.exp(1.5 * dims**0.5 * unit(rows @ lens) @ landmarks.T)
+
+        return jnp.log(sum_blocks(measure, fresh._replace(counts=jnp.minimum(fresh.counts, 8192)), subject))
+
+    profiles = jax.lax.map(profile, jnp.arange(len(maps)))
+    return unit(profiles - profiles.mean(axis=1, keepdims=True))
+
+
+def _whitener(rows: Float[Array, "rows dims"]) -> Float[Array, "dims dims"]:
+    """Tyler's estimate, which makes the rows' directions isotropic whatever their lengths."""
+
+    def root(scatter: Array) -> Array:
+        variance, axes = descending_eigh(scatter)
+        return axes * jax.lax.rsqrt(jnp.maximum(variance / variance[0], 1e-5)) @ axes.T
+
+    def refine(_: Array, whitener: Array) -> Array:
+        scaled = rows / (jnp.linalg.norm(rows @ whitener, axis=1, keepdims=True) + 1e-12)
+        return root(scaled.T @ scaled)
+
+    return jax.lax.fori_loop(0, 4, refine, jnp.eye(rows.shape[1]))
+
+
+def symmetry(
+    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"], starts: int
+) -> float:
+    """How well the pooled cloud fits itself after the best large turn, against no turn. Near 1, it is symmetric."""
+    halves, among = (clouds.half(0), clouds.half(1)), trusted.astype(np.float32)
+    dims = min(search.DIMS, maps.shape[-1])
+    identity, lens = np.eye(dims, dtype=np.float32), clouds.colour[..., None] * maps[..., :dims]
+    left, right = (search.outline(key, half, lens, among) for half in halves)
+    keys = jax.random.split(key)
+    found = [search.match(key, left, right, 0 * identity, sign * identity, starts) for key, sign in zip(keys, (1, -1))]
+    turns, worth = (np.concatenate(parts) for parts in zip(*jax.device_get(found), strict=True))
+    variance = np.einsum("ck,cki->i", left.mass, np.square(left.centres))
+    moved = np.einsum("tii,i->t", turns, variance) < 0.7 * variance.sum()
+    rivals = turns[moved][np.argsort(-worth[moved])[:_RIVALS]]
+
+    def profile(turn: np.ndarray) -> np.ndarray:
+        pooled = among @ np.asarray(crowding(key, *halves, maps, among, turn))
+        return pooled / np.linalg.norm(pooled)
+
+    unmoved = profile(identity)
+    return max((float(profile(turn) @ unmoved) for turn in rivals), default=0.0) / float(profile(turns[0]) @ unmoved)

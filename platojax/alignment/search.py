@@ -1,0 +1,130 @@
+"""First rotations, from nothing: many random starts, annealed on a few dozen cluster centres a subject."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from platojax.alignment.clouds import Clouds, pool
+from platojax.alignment.kmeans import kmeans
+from platojax.linalg import descending_eigh, orthogonalise, unit
+
+DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS = 48, 48, 8, 4096, 40
+PAIR_MASS = 0.005
+"""What one known pair weighs in the search, as a share of the whole cloud."""
+
+
+class Outline(NamedTuple):
+    """Several clusterings of one cloud's leading dimensions. Cycling through them averages out k-means' accidents."""
+
+    centres: Float[Array, "*subjects clusterings clusters dims"]
+    mass: Float[Array, "*subjects clusterings clusters"]
+
+
+@jax.jit
+def outline(key: PRNGKeyArray, clouds: Clouds, lens: Float[Array, "subjects dims leading"], among: Array) -> Outline:
+    """Of the rows of the subjects marked by `among`, pooled."""
+
+    def cluster(key: PRNGKeyArray) -> Outline:
+        centres, mass = kmeans(key, unit(pool(key, clouds, lens, among, ROWS)), jnp.ones(ROWS), CLUSTERS)
+        mass = (mass + 1e-3) / jnp.sum(mass + 1e-3)
+        return Outline(centres - mass @ centres, mass)
+
+    return jax.lax.map(cluster, jax.random.split(key, CLUSTERINGS))
+
+
+def _transport(left: Outline, right: Outline, turn: Array, blur: Array | float) -> Array:
+    """The cross-covariance of two sets of centres under a soft one-to-one matching (Sinkhorn)."""
+    similarity = left.centres @ turn @ right.centres.T
+    spread = jnp.sqrt(left.mass @ similarity**2 @ right.mass) + 1e-12
+    kernel = jnp.exp((similarity - similarity.max(axis=1, keepdims=True)) / (spread * blur)) + 1e-20
+    columns = right.mass
+    for _ in range(3):
+        rows = left.mass / jnp.sum(kernel * columns, axis=1)
+        columns = right.mass / jnp.sum(kernel * rows[:, None], axis=0)
+    return left.centres.T @ (rows[:, None] * kernel * columns) @ right.centres
+
+
+@jax.jit(static_argnames="starts")
+def match(
+    key: PRNGKeyArray,
+    left: Outline,
+    right: Outline,
+    pull: Float[Array, "dims dims"],
+    incumbent: Float[Array, "dims dims"],
+    starts: int,
+) -> tuple[Float[Array, "starts dims dims"], Float[Array, " starts"]]:
+    """Rotations of `left` onto `right`, and their worth. `pull` is what known pairs add to the cross-covariance.
+
+    A start maps each principal axis to others of like rank. It is annealed as a free linear map, which makes the
+    objective Gromov-Wasserstein's and smooth, and is stiffened step by step into a rotation. The first start is
+    `incumbent`, which is only polished.
+    """
+    dims = len(pull)
+    axes = descending_eigh(jnp.einsum("ck,cki,ckj->ij", right.mass, right.centres, right.centres))[1]
+    right, pull = Outline(right.centres @ axes, right.mass), pull @ axes
+    rank = jnp.arange(dims) + 2.0
+    band = jnp.exp(-2 * jnp.log(rank[:, None] / rank) ** 2) * (rank[:, None] * rank) ** -0.8
+
+    def anneal(step: Array, cross: Array) -> Array:
+        one, other = (jax.tree.map(lambda part: part[step % CLUSTERINGS], side) for side in (left, right))
+        found = _transport(one, other, orthogonalise(cross, 7 * step // STEPS), 1 - 0.5 * step / STEPS)
+        return 0.3 * orthogonalise(cross, 0) + 0.7 * orthogonalise(found + pull, 0)
+
+    def polish(_: Array, cross: Array) -> Array:
+        return jax.vmap(_transport, (0, 0, None, None))(left, right, orthogonalise(cross, 8), 0.4).mean(axis=0) + pull
+
+    crosses = band * jax.random.normal(key, (starts, dims, dims))
+    crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, STEPS, anneal, cross))(crosses)
+    crosses = crosses.at[0].set(jnp.where(jnp.any(incumbent != 0), incumbent @ axes, crosses[0]))
+    crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, 3, polish, cross))(crosses)
+    turns = orthogonalise(crosses, 20)
+    return turns @ axes.T, jnp.sum(turns * crosses, axis=(1, 2))
+
+
+@jax.jit
+def merge(key: PRNGKeyArray, outlines: Outline, turns: Float[Array, "subjects dims dims"], among: Array) -> Outline:
+    """One outline of the subjects marked by `among`, with clusterings taken from each in turn."""
+    order = jnp.argsort(jax.random.uniform(key, among.shape) - among)
+    each = jnp.arange(CLUSTERINGS)
+    chosen = order[each % among.sum()]
+    return Outline(outlines.centres[chosen, each] @ turns[chosen], outlines.mass[chosen, each])
+
+
+def place(
+    key: PRNGKeyArray, clouds: Clouds, trusted: Bool[np.ndarray, " subjects"], starts: int
+) -> Float[np.ndarray, "subjects dims dims"]:
+    """Grow a space from the two subjects that match best, then search again for each against all the others."""
+    subjects, width = clouds.colour.shape
+    dims, only, good = min(DIMS, width), np.eye(subjects, dtype=bool), np.flatnonzero(trusted)
+    keys = iter(jax.random.split(key, 7 * subjects))
+    lens = np.asarray(clouds.colour)[..., None] * np.eye(width, dims, dtype=np.float32)
+    own = jax.device_get([outline(next(keys), clouds, lens, among) for among in only.astype(np.float32)])
+    outlines = jax.tree.map(lambda *parts: np.stack(parts), *own)
+    paired = np.asarray(clouds.paired) @ lens
+    paired /= np.maximum(np.linalg.norm(paired, axis=-1, keepdims=True), 1e-12)
+
+    def best(subject: int, turns: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, float]:
+        target = merge(next(keys), outlines, turns, among)
+        pull = PAIR_MASS * paired[subject].T @ np.mean(paired[among] @ turns[among], axis=0)
+        found, worth = jax.device_get(match(next(keys), own[subject], target, pull, turns[subject], starts))
+        return found[worth.argmax()], worth.max()
+
+    identity = np.eye(dims, dtype=np.float32)
+    links = list(zip(good, np.roll(good, 1), strict=True))
+    ring = [best(subject, only[other, :, None, None] * identity, only[other]) for subject, other in links]
+    worth = np.array([value for _, value in ring])
+    (first, second), turns = links[worth.argmax()], np.zeros((subjects, dims, dims), np.float32)
+    turns[first], turns[second] = ring[worth.argmax()][0], identity
+    placed = only[first] | only[second]
+    for subject in good[np.argsort(-np.maximum(worth, np.roll(worth, -1)))]:
+        if not placed[subject]:
+            turns[subject] = best(subject, turns, placed)[0]
+            placed[subject] = True
+    for subject in range(subjects) if subjects > 2 else ():
+        turns[subject] = best(subject, turns, placed & ~only[subject])[0]
+    maps = np.tile(np.eye(width, dtype=np.float32), (subjects, 1, 1))
+    maps[:, :dims, :dims] = turns
+    return maps

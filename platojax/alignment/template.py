@@ -1,0 +1,53 @@
+"""What a saved space keeps of its cohort: averages of many rows, never one person's row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from flax import struct
+from jaxtyping import Float, PRNGKeyArray
+
+from platojax.alignment.clouds import WHITENING, directions, principal_axes
+from platojax.alignment.kmeans import kmeans
+from platojax.resample import generator
+
+LEAST_MEMBERS = 5
+_ROWS, _CLUSTERS = 65536, 2048
+
+
+@struct.dataclass
+class Template:
+    """A Gaussian mixture of the cohort's unit rows in the shared space, with one covariance for all clusters."""
+
+    centres: Float[np.ndarray, "clusters shared"]
+    mass: Float[np.ndarray, " clusters"]
+    spread: Float[np.ndarray, "axes shared"]
+    """`spread.T @ spread` is the covariance."""
+
+    def draw(self, rng: np.random.Generator, count: int) -> Float[np.ndarray, "count shared"]:
+        """The rows of an imagined, typical subject."""
+        clusters = np.searchsorted(np.cumsum(self.mass), (np.arange(count) + 0.5) / count * self.mass.sum())
+        return self.centres[clusters] + rng.standard_normal((count, len(self.spread)), np.float32) @ self.spread
+
+
+def summarise(key: PRNGKeyArray, shared: Sequence[Float[np.ndarray, "_ shared"]], dims: int) -> Template:
+    """Cluster the subjects' pooled rows on `dims` leading axes, and keep the clusters big enough to hide a row."""
+    rows = directions(generator(key).permutation(np.concatenate([each[:_ROWS] for each in shared]))[:_ROWS])
+    variance, axes = principal_axes(rows, min(dims, rows.shape[1]))
+    white = directions(rows @ (axes * (variance / variance[0] + 1e-5) ** -WHITENING).astype(np.float32))
+    clusters = min(_CLUSTERS, max(len(rows) // 16, 1))
+    nearest = _assign(white, clusters)
+    mass, sums = np.bincount(nearest, minlength=clusters), np.zeros((clusters, rows.shape[1]), np.float32)
+    np.add.at(sums, nearest, rows)
+    centres, kept = sums / np.maximum(mass, 1)[:, None].astype(np.float32), mass >= LEAST_MEMBERS
+    variance, axes = principal_axes(rows - centres[nearest] * kept[nearest, None], len(variance))
+    return Template(centres[kept], mass[kept].astype(np.float32), (axes * np.sqrt(variance)).T.astype(np.float32))
+
+
+def _assign(rows, clusters):
+    centres = rows[:clusters]
+    for _ in range(4):
+        nearest = np.concatenate([np.argmax(rows[a : a + 1024] @ centres.T, axis=1) for a in range(0, len(rows), 1024)])
+        centres = np.zeros_like(centres)
+        np.add.at(centres, nearest, rows)
+        centres = directions(centres)
+    return nearest
