@@ -1,6 +1,5 @@
 """The report of a fitted cohort."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -104,27 +103,27 @@ def _across(model: Model) -> list:
 
 def _subjects(model: Model) -> list:
     space, across = model.space, model.scores.across
-    rows, advised = [], defaultdict(list)
+    rows = []
     for name in model.names:
         evidence = space.subjects[name]
         row = [name, Badge(evidence.verdict, _TONES[evidence.verdict]), evidence.agreement, evidence.fit]
         rows.append([*row, evidence.dimensions, *([_with_the_others(across, name)] if across else [])])
-        if evidence.advice:
-            advised[evidence.advice].append(name)
     table = Table(
-        ["Subject", "Verdict", "Agreement", "Fit", "Dimensions", *["R@1 with others"] * bool(across)],
+        ["Subject", "Verdict", "Agreement", "Fit", "Dimensions", *["R@1"] * bool(across)],
         rows,
         "The verdict uses training stimuli only. Aligned means that the rotation was recovered, not that everything in "
-        "the responses is shared.",
+        "the responses is shared. Agreement compares fits to two halves of the stimuli, and dimensions is how many "
+        "leading ones they agree on. Fit is how well the subject matches the others on stimuli that a half left out, "
+        "from 0 to 1." + " R@1 is the mean with every other subject, on held-out stimuli." * bool(across),
     )
     agreement = Figure(
         partial(figures.plot_agreement, space=space),
-        "Agreement is 1 when fits to separate rows find the same rotation, and near 0 when they are unrelated.",
+        "Agreement is 1 when fits to separate halves of the stimuli find the same rotation, and 0 by chance. A subject "
+        "must pass the dashed line to count as aligned.",
         height=_height(len(rows)),
         width=6.5,
     )
-    advice = [f"{_listed(names)}: {text}" for text, names in advised.items()]
-    return [table, advice, *[agreement] * any(np.isfinite(row[2]) for row in rows)]
+    return [table, agreement]
 
 
 def _before_and_after(model: Model) -> list:

@@ -9,6 +9,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import LogLocator, NullLocator
 
 from platojax.alignment import SharedSpace
+from platojax.alignment.verdict import AGREED
 from platojax.encoder import Encoder
 from platojax.errors import InputError
 from platojax.metrics import Scores
@@ -49,7 +50,7 @@ def plot_pairs(axes: Axes, scores: Scores, metric: Metric = "r_at_1") -> None:
 
 
 def plot_agreement(axes: Axes, space: SharedSpace) -> None:
-    """How closely independent fits agree on each subject's rotation, marked by verdict."""
+    """How closely fits to two halves of the rows agree on each subject's rotation, marked by verdict."""
     agreement = np.array([float(space.subjects[name].agreement) for name in space.names])
     verdicts = np.array([space.subjects[name].verdict for name in space.names])
     for verdict, (colour, marker) in _VERDICTS.items():
@@ -57,7 +58,8 @@ def plot_agreement(axes: Axes, space: SharedSpace) -> None:
             axes.hlines(rows, 0, agreement[rows], colour)
             axes.plot(agreement[rows], rows, marker, color=colour, label=verdict)
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set(xlim=(min(0, *np.nan_to_num(agreement)) - 0.03, 1.03), xlabel="agreement between independent fits")
+    axes.axvline(AGREED, color=GREY, linewidth=0.8, linestyle="dashed")
+    axes.set(xlim=(min(0, *np.nan_to_num(agreement)) - 0.03, 1.03), xlabel="agreement between fits to two halves")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, borderaxespad=0, handletextpad=0)
     _one_row_each(axes, space.names)
 

@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+import numpy as np
+
 from platojax import metrics
 from platojax.model import Model
 
@@ -15,11 +17,9 @@ _REFERENCES = {
     "31, 1–10.",
 }
 _ALIGNMENTS = {
-    "joint": "With no stimulus identities and no training stimulus in common, one orthogonal map a subject was fitted "
-    "to bring the distributions of all subjects' embeddings together.",
-    "paper": "With no stimulus identities and no training stimulus in common, an orthogonal map was fitted between "
-    "each pair of subjects by matching cluster centres and then nearest neighbours, and these maps were synchronized "
-    "into one space.",
+    "joint": "One orthogonal map a subject was fitted to bring the distributions of all subjects' embeddings together.",
+    "paper": "An orthogonal map was fitted between each pair of subjects by matching cluster centres and then nearest "
+    "neighbours, and these maps were synchronized into one space.",
     "paired": "One orthogonal map a subject was fitted by Procrustes analysis (Schönemann, 1966) of the training "
     "stimuli that subjects had in common.",
 }
@@ -34,6 +34,7 @@ def describe_methods(model: Model) -> list[str | list[str]]:
         _encoding(model),
         "Repeats of a stimulus were averaged.",
         _ALIGNMENTS[model.space.method],
+        _pairing(model),
         _scoring(model),
     ]
     text = " ".join(filter(None, sentences))
@@ -61,7 +62,7 @@ def _encoding(model: Model) -> str:
         * bool(settings["clip"]),
         f"freed of {levels} means{some(removed)}" * bool(removed),
         "standardised" * settings["standardize"],
-        "weighted by each voxel's reliability across repeats" * settings["reliability"],
+        "weighted by each voxel's reliability across repeats" * (settings["reliability"] != "none"),
         f"reduced to {span('components')} principal components",
     ]
     mcca = (
@@ -71,6 +72,16 @@ def _encoding(model: Model) -> str:
     who = "each subject" if count == len(model.names) else f"the {count} subjects given as trials"
     *first, last = filter(None, steps)
     return f"In {who}, responses were {', '.join(first)}{' and ' * bool(first)}{last}.{mcca}{network * bool(trained)}"
+
+
+def _pairing(model: Model) -> str:
+    if model.space.method == "paired":
+        return ""
+    training = [each.stimulus[~each.held_out] for each in model.shared.values()]
+    disjoint = len(training) == len(model.names) and np.unique_counts(np.concat(training)).counts.max(initial=1) == 1
+    if model.settings["align"]["method"] == "auto" and not disjoint:
+        return "Any training stimuli that subjects had in common served as known pairs."
+    return "It used no stimulus identities, and no training stimulus of one subject was used for another."
 
 
 def _scoring(model: Model) -> str:
