@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from platojax.alignment.anchors import first_rotation
+from platojax.alignment.anchors import first_rotation, spread_centres
 from platojax.alignment.icp import BLOCK, present, refine
 from platojax.alignment.kmeans import kmeans
 from platojax.alignment.synchronize import consensus, synchronize
@@ -111,11 +111,12 @@ def _duration(seconds: float) -> str:
 def cluster(key: PRNGKeyArray, rows: Float[Array, "rows dims"], settings: PaperSettings) -> Array:
     """`rounds` independent sets of k-means centres, of unit rows padded with zeros."""
     weights = present(rows).astype(rows.dtype)
-    return jax.lax.map(
-        lambda key: kmeans(key, rows, weights, settings.clusters, settings.kmeans_steps)[0],
-        jax.random.split(key, settings.rounds),
-        batch_size=10,
-    )
+
+    def one_round(key: PRNGKeyArray) -> Array:
+        start = spread_centres(key, rows, settings.clusters)
+        return kmeans(key, rows, weights, settings.clusters, settings.kmeans_steps, start)[0]
+
+    return jax.lax.map(one_round, jax.random.split(key, settings.rounds), batch_size=10)
 
 
 def fit_pair(
