@@ -26,11 +26,12 @@ def linear_maps(rng: np.random.Generator, noise: float, p: int = 10, q: int = 10
     return [x.T @ x, y.T @ y, x.T @ y, s.T @ t]
 
 
-def hidden_square(rng: np.random.Generator) -> tuple[Table, Table, np.ndarray, np.ndarray]:
+def hidden_square(rng: np.random.Generator, channels: int = 100) -> tuple[Table, Table, np.ndarray, np.ndarray]:
     """Figure 2d-f: two views, the square wave on every tenth channel, and the sinusoid on all."""
     time = np.arange(1, 2001)
     square, sinusoid = np.sign(np.sin(time / 100)), np.sin(time / 10)
-    x, y = rng.normal(size=(2, 2000, 100)) + 2 * sinusoid[:, None] + np.outer(square, np.arange(100) % 10 == 0)
+    planted = 2 * sinusoid[:, None] + np.outer(square, np.arange(channels) % 10 == 0)
+    x, y = rng.normal(size=(2, 2000, channels)) + planted
     return x, y, square, sinusoid
 
 
@@ -76,17 +77,31 @@ def nested_patterns(
     return rng.normal(size=(24, voxels)) + planted
 
 
-def coupled_theta(rng: np.random.Generator, frames: int = 4813) -> tuple[Table, Table, np.ndarray, np.ndarray]:
+def coupled_theta(rng: np.random.Generator, frames: int, bins: int) -> tuple[Table, Table, np.ndarray, np.ndarray]:
     """Figure 5: two log spectrograms, their frequencies, and a distance that their shared theta power follows.
 
     A much stronger shared hum waxes and wanes at 60 Hz.
     """
-    frequencies = np.arange(52) * 2000 / 1024
+    frequencies = np.linspace(0, 100, bins)
     distance, drive, hum = autocorrelated(rng, frames, [0.95, 0.8, 0.95]).T
     theta = np.outer(0.4 * distance + 0.9 * drive, 0.7 * np.exp(-0.5 * ((frequencies - 8) / 2.5) ** 2))
     mains = np.outer(hum, 4 * np.exp(-0.5 * ((frequencies - 60) / 2) ** 2))
-    x, y = rng.normal(size=(2, frames, 52)) + theta + mains
+    x, y = rng.normal(size=(2, frames, bins)) + theta + mains
     return x, y, frequencies, distance
+
+
+def humming(rng: np.random.Generator, rate: float, mains: float) -> Table:
+    """Three channels that share a slow signal, and line noise that waxes and wanes."""
+    slow, swell = autocorrelated(rng, 6000, [0.98, 0.999]).T
+    hum = np.exp(swell) * np.sin(2 * np.pi * mains * np.arange(6000) / rate)
+    return rng.normal(size=(6000, 3)) + 3 * (slow + hum)[:, None]
+
+
+def listeners(rng: np.random.Generator) -> tuple[np.ndarray, Table]:
+    """Four subjects x 360 volumes x 5 regions that follow a story and its sound power; and that power for each."""
+    sound, story = autocorrelated(rng, 360, [0.8, 0.8]).T
+    bold = np.outer(sound, [1, 0.5, 0, 0, 0]) + np.outer(story, [0, 0.5, 0.5, 0, 0]) + rng.normal(size=(4, 360, 5))
+    return bold, np.tile(sound, (4, 1))
 
 
 def few_columns(rng: np.random.Generator) -> tuple[Table, Table, Table]:

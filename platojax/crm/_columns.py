@@ -50,13 +50,15 @@ def centred(table: Table) -> Table:
     return table - table.mean(axis=0)
 
 
-def per_deviation(name: str, table: Table) -> Float[np.ndarray, " columns"]:
-    """One over each column's standard deviation; zero for a constant column, which drops it."""
-    offsets = table - table[0]  # exactly zero in a constant column, and small beside a large mean
-    variances = np.einsum("ij,ij->j", offsets, offsets) / len(table) - offsets.mean(axis=0) ** 2
+def standardised(name: str, table: Table) -> tuple[Table, Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+    """The table with columns of variance one; their means; and their factors, zero for a constant column."""
+    standard = table - table[0]  # exactly zero in a constant column, and small beside a large offset
+    standard -= (shift := np.ones(len(table)) @ standard / len(table))
+    variances = np.einsum("ij,ij->j", standard, standard) / len(table)
     if not variances.any():
         raise InputError(f"{name} has no variance: every column is constant or empty. Check that it is the right data.")
-    return np.divide(1, np.sqrt(variances), out=np.zeros(table.shape[1]), where=variances > 0)
+    standard *= (scale := np.divide(1, np.sqrt(variances), out=np.zeros(len(variances)), where=variances > 0))
+    return standard, table[0] + shift, scale
 
 
 def dropped_note(name: str, scale: Float[np.ndarray, " columns"]) -> tuple[str, ...]:
@@ -64,9 +66,14 @@ def dropped_note(name: str, scale: Float[np.ndarray, " columns"]) -> tuple[str, 
     return (f"Left out {count} of {len(scale)} columns of {name}: constant or empty.",) if count else ()
 
 
+def spectrum_of(covariance: Float[np.ndarray, "p p"]) -> Spectrum:
+    values, vectors = np.linalg.eigh(covariance)
+    return values, vectors
+
+
 def whitening(covariance: Float[np.ndarray, "p p"]) -> Float[np.ndarray, "p rank"]:
     """W with W'CW = I on the range of C."""
-    return whitening_from(np.linalg.eigh(covariance))
+    return whitening_from(spectrum_of(covariance))
 
 
 def whitening_from(spectrum: Spectrum) -> Float[np.ndarray, "p rank"]:

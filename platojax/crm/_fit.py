@@ -37,7 +37,8 @@ def _confound_matrices(study: Study, weights: Weights, rows: Rows) -> Float[np.n
     matrices = np.zeros((len(study.confounds), *[study.settings.components] * 2))
     spreads = [(view[rows] @ w).std(axis=0) for view, w in zip((study.x, study.y), weights, strict=True)]
     for matrix, confound, (s, t) in zip(matrices, study.confounds, study.recordings, strict=True):
-        a, b = confound.factors(s @ weights[0], t @ weights[1], rows)
+        factors = confound.factors if rows.all() else confound.held_out_factors
+        a, b = factors(s @ weights[0], t @ weights[1], rows)
         scale = np.outer(*([np.linalg.norm(part, axis=0) for part in (a, b)] if confound.own_scale else spreads))
         np.divide(a.T @ b, scale, out=matrix, where=scale > 0)
     return matrices

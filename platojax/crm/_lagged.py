@@ -17,9 +17,9 @@ from platojax.crm._columns import (
     correlations,
     dropped_note,
     leading_sign,
-    per_deviation,
     residuals,
     span,
+    standardised,
     unit_columns,
     whitening,
 )
@@ -246,8 +246,9 @@ def lagged(
             f"Only {inside.sum()} of {len(times)} events lie within the signal's {len(samples) / rate:g} s at every "
             "lag. Check that onsets and lags are in seconds, and that the signal is samples x channels."
         )
-    per_channel, per_feature = per_deviation("signal", samples), per_deviation("features", values)
-    samples, values = ((centred(t) * per)[:, per > 0] for t, per in ((samples, per_channel), (values, per_feature)))
+    samples, _, per_channel = standardised("signal", samples)
+    values, _, per_feature = standardised("features", values)
+    samples, values = samples.compress(per_channel > 0, axis=1), values.compress(per_feature > 0, axis=1)
     if (chosen.pca or 0) > values.shape[1] or samples.shape[1] == (chosen.pca or values.shape[1]) == 1:
         raise InputError(f"pca must not exceed the {values.shape[1]} features, and CRM needs two channels or features.")
     notes = dropped_note("signal", per_channel) + dropped_note("features", per_feature)

@@ -66,8 +66,7 @@ def similarity(
         raise InputError("Similarity needs three or more components, and two or more groups to hold out in turn.")
     for pairing in (pairs, confound):
         pairing.recordings(table, table)
-    view, to_working = linear_view("patterns", table)
-    working = view.inputs("patterns", table) @ to_working
+    view, _, working = linear_view("patterns", table)
 
     def fitted(rows: np.ndarray) -> np.ndarray:
         x = working - working[rows].mean(axis=0)

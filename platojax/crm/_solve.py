@@ -176,7 +176,7 @@ def attempt(matrices: Sequence[np.ndarray], components: int, target: ArrayLike, 
     """The kernel in float64, from NumPy to NumPy, on matrices whose shapes are known to agree."""
     shape = matrices[3].shape
     with jax.enable_x64(True):
-        flat = np.concatenate([*matrices, np.zeros(shape[:-2]) + target, np.zeros(2) + ridge], axis=None)
+        flat = np.concatenate([*matrices, np.full(shape[:-2], target), np.full(2, ridge)], axis=None)
         return _packed(shape, components)(flat)
 
 

@@ -20,6 +20,7 @@ from platojax.crm._columns import (
     dropped_note,
     residuals,
     span,
+    spectrum_of,
     whitening_from,
 )
 from platojax.crm._folds import USUAL_FOLDS, Folds, make_folds, memory, reused_trials
@@ -49,7 +50,7 @@ class Training:
 
     @cached_property
     def spectra(self) -> tuple[Spectrum, Spectrum]:
-        return np.linalg.eigh(self.matrices[0]), np.linalg.eigh(self.matrices[1])
+        return spectrum_of(self.matrices[0]), spectrum_of(self.matrices[1])
 
 
 class Trained(NamedTuple):
@@ -93,17 +94,16 @@ class Study:
         for side, (name, table) in enumerate(zip("xy", self.tables, strict=True)):
             others = [pair[side] for pair in recordings]
             if settings.kernel == "rbf":
-                view, to_working = kernel_view(name, table, settings.landmarks)
+                view, to_working, own = kernel_view(name, table, settings.landmarks)
             else:
-                view, to_working = linear_view(name, table, others, keep_columns=settings.sparse)
-            own = view.checked_inputs(table) @ to_working
+                view, to_working, own = linear_view(name, table, others, keep_columns=settings.sparse)
             sides.append([own, *(own if s is table else centred(view.checked_inputs(s)) @ to_working for s in others)])
             self.views.append(view)
             self.maps.append(to_working)
             self.notes += dropped_note(name, view.scale)
         (self.x, self.y), *self.recordings = zip(*sides, strict=True)
         self.columns = [
-            to_working.shape[1] if settings.kernel == "rbf" else int(np.count_nonzero(view.scale))
+            int(np.count_nonzero(to_working.any(axis=0) if settings.kernel == "rbf" else view.scale))
             for view, to_working in zip(self.views, self.maps, strict=True)
         ]
         for name, nonzero, columns in zip("xy", (settings.nonzero_x, settings.nonzero_y), self.columns, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -9,7 +10,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist, pdist
 
-from platojax.crm._columns import Table, as_table, centred, per_deviation, whitening
+from platojax.crm._columns import Table, as_table, centred, standardised, whitening
 from platojax.errors import InputError
 
 MOST_DIMENSIONS = 5000
@@ -42,42 +43,49 @@ class View:
         return _gaussian((table - self.mean) * self.scale, self.landmarks, self.bandwidth) - self.kernel_mean
 
 
+class Working(NamedTuple):
+    """A view, the map from its inputs to the coordinates that CRM is solved in, and its own rows there."""
+
+    view: View
+    to_working: Float[np.ndarray, "inputs dimensions"]
+    rows: Table
+
+
 def _gaussian(rows: Table, landmarks: Table, bandwidth: float) -> Table:
     return np.exp(-cdist(rows, landmarks, "sqeuclidean") / bandwidth**2)
 
 
-def linear_view(
-    name: str, table: Table, others: Sequence[Table] = (), keep_columns: bool = False
-) -> tuple[View, Table]:
-    """The view, and a map from its inputs to standardised columns.
+def linear_view(name: str, table: Table, others: Sequence[Table] = (), keep_columns: bool = False) -> Working:
+    """Standardised columns.
 
     A table wider than it is long is mapped on to the span of its rows and the confounds' rows together. With a ridge
     the optimum lies there, so nothing is lost; the table's own span would not do.
     """
-    view = View(table.mean(axis=0), per_deviation(name, table))
-    kept = np.flatnonzero(view.scale)
-    recordings = [table, *(other for other in others if other is not table)]
-    rows = sum(map(len, recordings))
-    dimensions = len(kept) if keep_columns else min(len(kept), rows)
+    standard, mean, scale = standardised(name, table)
+    kept, others = np.flatnonzero(scale), [other for other in others if other is not table]
+    dimensions = len(kept) if keep_columns else min(len(kept), len(table) + sum(map(len, others)))
     if dimensions > MOST_DIMENSIONS:
         raise InputError(f"{name} spans {dimensions} dimensions; the limit is {MOST_DIMENSIONS}. Use fewer columns.")
     if dimensions == len(kept):
-        return view, (np.arange(len(view.scale))[:, None] == kept) * view.scale[:, None]
-    stacked = np.vstack([centred(recording) * view.scale for recording in recordings])
-    for part in np.split(stacked, np.cumsum([len(recording) for recording in recordings])[:-1]):
-        part /= np.linalg.norm(part) or 1  # so that a faint control is not taken for rounding error
-    to_span = whitening(stacked @ stacked.T)
-    return view, (stacked.T @ np.pad(to_span, ((0, 0), (0, -to_span.shape[1] % _BUCKET)))) * view.scale[:, None]
+        select = (np.arange(len(scale))[:, None] == kept) * scale[:, None]
+        return Working(View(mean, scale), select, standard if scale.all() else standard[:, kept])
+    # At the table's size, so that a faint control is not taken for rounding error.
+    controls = [centred(other) * scale for other in others]
+    stacked = np.vstack([standard, *(c * np.linalg.norm(standard) / (np.linalg.norm(c) or 1) for c in controls)])
+    to_span = whitening(products := stacked @ stacked.T)
+    to_span = np.pad(to_span, ((0, 0), (0, -to_span.shape[1] % _BUCKET)))
+    return Working(View(mean, scale), (stacked.T @ to_span) * scale[:, None], products[: len(table)] @ to_span)
 
 
-def kernel_view(name: str, table: Table, landmarks: int) -> tuple[View, Table]:
-    """The view, and a map from its inputs to Nyström features, in which a ridge penalises the kernel's own norm."""
-    mean, scale = table.mean(axis=0), per_deviation(name, table)
-    standard = (table - mean) * scale
+def kernel_view(name: str, table: Table, landmarks: int) -> Working:
+    """Nyström features, in which a ridge penalises the kernel's own norm."""
+    standard, mean, scale = standardised(name, table)
     distinct = np.sort(np.unique(standard, axis=0, return_index=True)[1])
     points = standard[distinct[np.linspace(0, len(distinct) - 1, min(landmarks, len(distinct))).astype(int)]]
     bandwidth = float(np.median(pdist(points)))
     kernels = _gaussian(standard, points, bandwidth)
     features = whitening(_gaussian(points, points, bandwidth))
-    view = View(mean, scale, points, bandwidth, kernels.mean(axis=0))
-    return view, features / np.sqrt((kernels @ features).var(axis=0).mean())
+    features = np.pad(features, ((0, 0), (0, len(features) - features.shape[1])))  # the rank varies; the shape must not
+    rows = centred(kernels) @ features
+    size = np.sqrt(rows.var(axis=0).sum() / features.any(axis=0).sum())
+    return Working(View(mean, scale, points, bandwidth, kernels.mean(axis=0)), features / size, rows / size)

@@ -32,6 +32,10 @@ class Confound:
         chosen = rows[np.arange(len(s)) * len(rows) // len(s)]
         return _pairing(s[chosen], t[chosen])
 
+    def held_out_factors(self, s: Table, t: Table, rows: Rows) -> tuple[Table, Table]:
+        """The same for scoring a fold, where an estimate must not be biased by the fold's small size."""
+        return self.factors(s, t, rows)
+
     def regressors(self, y: Table, rows: Rows) -> Table | None:
         """What partial CCA should remove from the chosen rows, or None if this confound is not a regressor."""
         return None
@@ -121,6 +125,12 @@ class Regressors(Confound):
     def factors(self, s: Table, t: Table, rows: Rows) -> tuple[Table, Table]:
         basis = span(self._table[rows])[:, 1:] / rows.sum() ** 0.5
         return basis.T @ s[rows], basis.T @ t[rows]
+
+    def held_out_factors(self, s: Table, t: Table, rows: Rows) -> tuple[Table, Table]:
+        """One half's regression against the other's. On the same rows, any regressor explains a part by chance."""
+        first, second = np.array_split(span(self._table[rows])[:, 1:] * (2 / rows.sum()) ** 0.5, 2)
+        (s1, s2), (t1, t2) = (np.array_split(centred(view[rows]), 2) for view in (s, t))
+        return np.vstack([first.T @ s1, second.T @ s2]), np.vstack([second.T @ t2, first.T @ t1])
 
     def regressors(self, y: Table, rows: Rows) -> Table:
         return self._table[rows]

@@ -34,7 +34,7 @@ class CRM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, x: ArrayLike, y: ArrayLike, regressors: ArrayLike | None = None) -> Self:
         settings = self.get_params(deep=False)
         confounds = as_list(settings.pop("confound")) + ([] if regressors is None else [Regressors(regressors)])
-        study = Study(validate_data(self, x), y, confounds, None, Settings(**settings))
+        study = Study(validate_data(self, x, ensure_all_finite=False), y, confounds, None, Settings(**settings))
         weights = train_on_all(study, "crm" if confounds else "cca").weights
         self.views_, self._n_features_out = study.views, self.components
         self.x_weights_, self.y_weights_ = (to_working @ w for to_working, w in zip(study.maps, weights, strict=True))
@@ -42,7 +42,8 @@ class CRM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, x: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return self.views_[0].inputs("x", validate_data(self, x, reset=False)) @ self.x_weights_
+        table = validate_data(self, x, reset=False, ensure_all_finite=False)
+        return self.views_[0].inputs("x", table) @ self.x_weights_
 
     def score(self, x: ArrayLike, y: ArrayLike) -> float:
         """The mean correlation of the components on these rows."""

@@ -6,36 +6,62 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import matplotlib.figure
 from matplotlib.axes import Axes
 
 from platojax import crm
 from platojax.report.crm_figures import plot_components, plot_held_out, plot_null, plot_sweep, plot_weights
-from platojax.report.page import Figure, Section, Table, Verdict, settings_table, write_page
+from platojax.report.page import Figure, Section, Table, Tone, Verdict, settings_table, write_page
 
 type Columns = tuple[Sequence[str] | None, Sequence[str] | None]
 
 _SWEEPABLE = 300  # past this many dimensions in the narrower view, the sweep would take longer than the fit
+_MEANINGS = {
+    "CRM": "CRM finds the most correlated patterns in x and y whose correlation through the confound is zero.",
+    "CCA": "CCA finds the most correlated patterns, whatever their cause.",
+    "partial CCA": "Partial CCA first removes all that the confound predicts. Only its test can rule the confound out.",
+}
 
 
 def _verdict(found: crm.Fit) -> Verdict:
-    paragraphs = [found.verdict, *found.notes]
+    def saying(tone: Tone, headline: str, meaning: str) -> Verdict:
+        return Verdict(tone, headline, [meaning, found.verdict, *found.notes])
+
+    held = "A pattern in x follows a pattern in y, in rows that the fit never saw"
     if found.beyond_confound:
-        return Verdict("good", "x and y are related beyond the confound", paragraphs)
+        return saying("good", "A relation that the confound does not explain", f"{held}, with the confound removed.")
     if not any(one.significant for one in found.methods.values()):
-        return Verdict("neutral", "No relation was found", paragraphs)
+        return saying("neutral", "No relation was found", "A weak one could be missed; more rows would show it.")
     if not found.confounds:
-        return Verdict("good", "x and y are related", paragraphs)
+        return saying("good", "A relation was found", f"{held}.")
     if found.partial is None and found.crm.significant:
-        return Verdict("warn", "x and y are related, but the confound may still contribute", paragraphs)
-    return Verdict("warn", "The confound could explain how x and y are related", paragraphs)
+        return saying("warn", "A relation, to which the confound may still contribute", f"{held}.")
+    return saying(
+        "warn", "The confound could explain the relation", f"{held}, but not once the confound is controlled."
+    )
+
+
+def _table(found: crm.Fit) -> Table:
+    rows = [
+        [
+            name,
+            index + 1,
+            f"{one.correlation[index]:z.3f}",
+            *(None if one is found.partial else f"{r:z.3f}" for r in one.confound_correlation[:, index]),
+            f"{one.p_value[index]:.2g}",
+        ]
+        for name, one in found.methods.items()
+        for index in range(found.settings.components)
+    ]
+    headings = ["Method", "Component", "Held-out r", *(f"r through {name}" for name in found.confounds), "p"]
+    least = 1 / (found.settings.draws + 1)
+    return Table(headings, rows, f"p-values are corrected across components, and cannot be below {least:.2g}.")
 
 
 def _figures(found: crm.Fit, columns: Columns) -> dict[str, Figure]:
     main = next(iter(found.methods))
 
     def held_out(*axes: Axes) -> None:
-        for one, confound in zip(axes, (None, 0), strict=False):
+        for one, confound in zip(axes, (None, *range(len(found.confounds))), strict=False):
             plot_held_out(one, found, confound)
             one.sharey(axes[0])
         axes[0].autoscale()
@@ -54,7 +80,7 @@ def _figures(found: crm.Fit, columns: Columns) -> dict[str, Figure]:
             held_out,
             "Bars are means over folds, and dots are folds. Chance is zero."
             + " The confound's correlation should be near zero for CRM." * bool(found.confounds),
-            columns=1 + bool(found.confounds),
+            columns=min(1 + len(found.confounds), 3),
         ),
         "null": Figure(
             null,
@@ -65,7 +91,8 @@ def _figures(found: crm.Fit, columns: Columns) -> dict[str, Figure]:
         ),
         "components": Figure(
             partial(plot_components, found=found, method=main),
-            "The first component of x and of y. Each row is scored with weights that were fitted without its fold.",
+            "The first component of x and of y. Each row is scored with weights that were fitted without its fold. "
+            "Dotted lines divide the folds.",
             height=2.4,
         ),
         "loadings": Figure(
@@ -75,14 +102,14 @@ def _figures(found: crm.Fit, columns: Columns) -> dict[str, Figure]:
         ),
     }
     if found.settings.kernel == "linear":
-        caption = "Weights of the first component, from all rows. A column can have a weight only to cancel noise."
+        caption = "Weights of the first component, from all rows. Some serve only to cancel noise or the confound."
         figures["weights"] = Figure(partial(weights, loadings=False), caption, columns=2)
     cxy, dxy = found.covariances[2:]
     if len(found.confounds) == 1 and dxy.any() and min(cxy.shape) <= _SWEEPABLE and not found.settings.sparse:
         figures["sweep"] = Figure(
             partial(plot_sweep, swept=found.sweep()),
-            "The constraint on the leading branches as the multiplier λ3 varies, on all rows. λ3 = 0 is CCA. CRM is "
-            "the root on the first branch.",
+            "The constraint on the leading branches as the multiplier λ3 varies, on all rows. The first branch is "
+            "thick: CCA is its point at λ3 = 0, and CRM its root.",
         )
     return figures
 
@@ -126,17 +153,15 @@ def write_crm_report(
         config: anything to list beside the settings, such as the input files.
         figures: a folder in which to save each figure as a PNG file too.
     """
-    drawn, scores = _figures(found, columns), found.scores()
-    scores["p"] = [f"{p:.2g}" for p in scores["p"]]
-    for heading in scores.keys() - {"method", "component", "p"}:
-        scores[heading] = [f"{r:z.3f}" for r in scores[heading]]
-    table = Table(list(scores), list(zip(*scores.values(), strict=True)), "p-values are corrected across components.")
-    no_sweep = f"It is drawn for dense CRM with one confound and a view of at most {_SWEEPABLE} dimensions."
+    drawn, meanings = _figures(found, columns), [_MEANINGS[name] for name in found.methods]
     sections = [
-        Section("Held-out scores", [table, drawn["held-out"], drawn["components"]]),
+        Section(
+            "Held-out scores",
+            [meanings, _table(found), drawn["held-out"], drawn["components"]],
+        ),
         Section("Against chance", [drawn["null"]]),
         Section("What the component is made of", [drawn[name] for name in ("loadings", "weights") if name in drawn]),
-        *[Section("The λ3 sweep", [drawn.get("sweep", no_sweep)])] * bool(found.confounds),
+        *([Section("The λ3 sweep", [drawn["sweep"]])] if "sweep" in drawn else []),
         Section("Methods", _methods(found)),
         Section("Settings", [settings_table({**(config or {}), "crm": asdict(found.settings)})], folded=True),
     ]
@@ -146,6 +171,4 @@ def write_crm_report(
     if figures is not None:
         Path(figures).mkdir(exist_ok=True)
         for name, block in drawn.items():
-            figure = matplotlib.figure.Figure((block.width, block.height), layout="constrained")
-            block.draw(*figure.subplots(1, block.columns, squeeze=False)[0])
-            figure.savefig(Path(figures, f"{name}.png"), dpi=150)
+            block.save(Path(figures, f"{name}.png"))

@@ -30,10 +30,12 @@ def plot_held_out(axes: Axes, found: crm.Fit, confound: int | None = None) -> No
         bars = axes.bar(places + offset, heights, 0.92 * width, color=COLOURS[name], label=name)
         if confound is None:
             axes.plot(places + offset, one.fold_correlation[:, places].T, "k.", markersize=4, alpha=0.6)
-        elif len(places) <= 3:
+        elif len(places) <= 3 and one is not found.partial:
             axes.bar_label(bars, fmt="{:z.2f}")
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.set(xlabel="component", ylabel="held-out r", title="x with y" if confound is None else "The confound")
+    axes.set(xlabel="component", ylabel="held-out r", title="x with y")
+    if confound is not None:
+        axes.set_title(f"Through {found.confounds[confound]}")
     axes.set_xticks(places, places + 1)
     axes.margins(x=0.25 / len(places), y=0.2)
     axes.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1)
@@ -68,7 +70,7 @@ def plot_weights(
             axes.plot(places, values, color=COLOURS[name], label=name, **style)  # type: ignore[arg-type]
     if columns is not None or len(places) <= _MOST_NAMED:
         ticks = places[:: -(-len(places) // (_MOST_NAMED if len(places) <= _MOST_NAMED else 8))]
-        names = [label(tick if columns is None else columns[tick - 1]) for tick in ticks]
+        names = [label(tick if columns is None else columns[tick - 1]) for tick in ticks.tolist()]
         tilted = sum(map(len, names)) > 30
         axes.set_xticks(ticks, names, rotation=45 * tilted, ha="right" if tilted else "center", rotation_mode="anchor")
     axes.axhline(0, color=GREY, linewidth=0.8)
@@ -93,16 +95,23 @@ def plot_sweep(axes: Axes, swept: crm.Sweep, branches: int = 5) -> None:
     """The constraint along λ3 on the leading branches, coloured by correlation, with dots where it is met."""
     constraint, correlation = np.asarray(swept.constraint)[:, :branches], np.asarray(swept.correlation)[:, :branches]
     grid = np.broadcast_to(np.asarray(swept.grid)[:, None], constraint.shape)
-    dots = axes.scatter(grid[:, ::-1], constraint[:, ::-1], 5, correlation[:, ::-1], linewidths=0, rasterized=True)
+    axes.plot(grid, constraint, color=GREY, linewidth=0.4, zorder=0)
+    sizes = np.broadcast_to(np.where(np.arange(grid.shape[1]), 3, 20), grid.shape)
+    x, y, size, colour = (part.T[::-1] for part in (grid, constraint, sizes, correlation))  # the first branch on top
+    dots = axes.scatter(x, y, size, colour, linewidths=0, rasterized=True)
     cell, branch = np.nonzero(np.diff(constraint > 0, axis=0))
     before, after = constraint[cell, branch], constraint[cell + 1, branch]
     roots = grid[cell, 0] + (grid[cell + 1, 0] - grid[cell, 0]) * before / (before - after)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.plot(roots, 0 * roots, ".", color=RED, label="a root")
     axes.plot(roots[branch == 0], 0 * roots[branch == 0], "o", color="black", fillstyle="none", ms=11, label="CRM")
+    if grid[0, 0] <= 0 <= grid[-1, 0]:
+        axes.plot(
+            0, np.interp(0, grid[:, 0], constraint[:, 0]), "s", color="black", fillstyle="none", ms=9, label="CCA"
+        )
     axes.set(xlabel="λ3", ylabel="constraint")
     axes.figure.colorbar(dots, ax=axes, label="in-sample correlation")
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
 def plot_lags(axes: Axes, found: crm.Lagged) -> None:

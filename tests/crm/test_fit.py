@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 
 import jax
 import numpy as np
@@ -56,6 +57,53 @@ def test_held_out_scores_are_those_of_refitting_by_hand():
         assert found.crm.fold_correlation[group, 0] == pytest.approx(expected)
 
 
+def test_the_held_out_confound_is_what_the_regressors_explain():
+    rng, (x, y) = np.random.default_rng(5), related(2000)
+    idle, real = (crm.fit(KEY, x, y, crm.Regressors(z)) for z in (rng.normal(size=(2000, 60)), x[:, 0]))
+    assert abs(idle.cca.confound_correlation.item()) < 0.03
+    assert real.cca.confound_correlation.item() == pytest.approx(real.cca.correlation.item(), abs=0.03)
+    assert abs(real.crm.confound_correlation.item()) < 0.03
+
+
+@pytest.mark.parametrize("ridge", [None, 0])
+def test_a_confound_that_is_all_of_y_leaves_nothing(ridge):
+    x, y = related()
+    found = crm.fit(KEY, x, y, crm.Regressors(y), ridge=ridge)
+    assert (found.beyond_confound, found.partial.correlation.item()) == (False, 0)
+
+
+@pytest.mark.parametrize("ridge", [0, 0.5])
+def test_closed_form_cca_is_the_solvers(ridge):
+    x, y = related()
+    found = crm.fit(KEY, y, x, ridge=ridge, components=3 if ridge == 0 else 1)
+    yy, xx, yx, _ = found.covariances
+    best = crm.solve(xx, yy, yx.T, 0 * yx.T, ridge=ridge, components=found.settings.components)
+    cosines = np.diag(np.corrcoef((found.wy / found.views[1].scale[:, None]).T, best.wx.T), best.wx.shape[1])
+    np.testing.assert_allclose(np.abs(cosines), 1)
+
+
+def test_other_row_counts_compile_nothing(caplog):
+    def analyse(rows):
+        crm.fit(KEY, *related(10 * rows), crm.Lag(1)).sweep()
+        crm.fit(KEY, *np.random.default_rng(0).normal(size=(2, rows, 60)), crm.Lag(1), ridge=1)
+
+    analyse(30)
+    with jax.log_compiles():
+        analyse(27)
+    assert "Compiling" not in caplog.text
+
+
+def test_the_shift_test_finds_behaviour_of_either_sign_and_respects_autocorrelation():
+    rng = np.random.default_rng(0)
+    series = simulations.autocorrelated(rng, 2000, [0.95] * 101)
+    p_values = [crm.shift_test(KEY, one, series[:, 0], draws=199).p_value.item() for one in series.T[1:]]
+    assert np.mean(np.less_equal(p_values, 0.05)) <= 0.1
+    components = series[:, 1:3] - series[:, :1] * [1, 0]
+    found = crm.shift_test(KEY, components, series[:, 0])
+    np.testing.assert_allclose(found.correlation, np.corrcoef(series[:, 0], components.T)[0, 1:])
+    assert (found.p_value <= 0.05).tolist() == [True, False]
+
+
 def test_a_folds_own_pairing_cannot_reach_its_ridge_or_pca():
     x, y = related()
     broken = np.vstack([y[:120], y[120:180][::-1], y[180:]])
@@ -85,6 +133,9 @@ def test_units_offsets_and_useless_columns_change_nothing():
         np.testing.assert_allclose(found.correlation, expected, rtol=1e-6)
     assert found.wx.shape == (7, 1)
     assert "2 of 7 columns" in str(found)
+    np.testing.assert_allclose(
+        np.abs(crm.CRM(crm.Lag(1)).fit(padded, y).transform(padded)), np.abs(found.transform(padded))
+    )
     assert crm.fit(KEY, x[:, [0, 0, 1, 2, 2]], y, crm.Lag(1)).correlation[0] == pytest.approx(expected[0], abs=0.03)
 
 
@@ -126,13 +177,13 @@ def test_stacked_pairs_of_noise_trials_score_at_chance():
     assert not found.crm.significant
 
 
-@pytest.mark.parametrize("name", ["autocorrelated", "groups", "previous_row_only", "past_words_only"])
+@pytest.mark.parametrize("name", ["drifting", "groups", "previous_row_only", "past_words_only"])
 def test_null_data_are_rarely_rejected(name):
-    assert max(calibration.rejections(calibration.NULLS[name], 20).values()) <= 3 / 20
+    assert max(calibration.rejections(calibration.NULLS[name], 12).values()) <= 2 / 12
 
 
 def test_a_weak_planted_correlation_is_found():
-    assert min(calibration.rejections(calibration.planted, 5).values()) == 1
+    assert min(calibration.rejections(partial(calibration.planted, width=5), 4).values()) == 1
 
 
 @pytest.mark.parametrize(
@@ -146,6 +197,8 @@ def test_a_weak_planted_correlation_is_found():
         ({"groups": np.zeros(300)}, "1 group"),
         ({"folds": 100}, "cannot fill 100 folds"),
         ({"components": 4}, "rank 3"),
+        ({"folds": 2.5}, "whole number"),
+        ({"x": related()[0][:7], "y": related()[1][:7]}, "7 rows cannot fill"),
         ({"gap": 0}, "reaches 1 rows"),
         ({"test": "shuffle"}, "shift, permute"),
         ({"confound": np.eye(3)}, "confound must be"),

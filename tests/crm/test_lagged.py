@@ -48,6 +48,15 @@ def test_too_many_regressors_withhold_the_claim_and_pca_restores_it():
     assert crm.lagged(KEY, signal, RATE, ONSETS[:300], wide, LAGS, pca=3).partial is not None
 
 
+def test_units_offsets_and_useless_channels_change_nothing():
+    signal, expected = analyse(0, 1.0)
+    padded = np.column_stack([np.ones(len(signal)), 1e-13 * signal, np.full(len(signal), np.nan)])
+    found = crm.lagged(KEY, padded, RATE, ONSETS, FEATURES + 1e6, LAGS)
+    np.testing.assert_allclose(found.crm.correlation, expected.crm.correlation, atol=1e-6)
+    assert found.crm.loadings.shape == (3, 7)
+    assert "2 of 7 columns" in str(found)
+
+
 @pytest.mark.parametrize(
     ("onsets", "cause"), [(1000 * ONSETS, "in seconds"), (ONSETS[::-1], "rising"), (ONSETS[1:], "2999")]
 )

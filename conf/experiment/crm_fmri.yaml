@@ -1,0 +1,3 @@
+# @package _global_
+module: experiments.crm.fmri
+tiny: {data: null}

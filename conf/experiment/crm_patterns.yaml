@@ -1,0 +1,3 @@
+# @package _global_
+module: experiments.crm.patterns
+tiny: {subjects: 1, voxels: 60}
