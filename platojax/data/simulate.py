@@ -64,7 +64,7 @@ def stimulus_features(simulation: Simulation) -> Float[np.ndarray, "stimuli feat
     return code / np.sqrt(np.mean(np.sum(code**2, axis=1)))
 
 
-def simulate_cohort(simulation: Simulation = Simulation()) -> dict[str, Subject]:  # noqa: B008
+def simulate_cohort(simulation: Simulation = Simulation()) -> dict[str, Subject]:
     """Trials in random order, with voxels of uneven quality, noise shared between voxels, and an offset in each run."""
     features, cohort = stimulus_features(simulation).astype(np.float32), {}
     for name, rng, stimulus in _designs(simulation):
@@ -83,7 +83,7 @@ def simulate_cohort(simulation: Simulation = Simulation()) -> dict[str, Subject]
     return cohort
 
 
-def simulate_embeddings(simulation: Simulation = Simulation()) -> dict[str, Subject]:  # noqa: B008
+def simulate_embeddings(simulation: Simulation = Simulation()) -> dict[str, Subject]:
     """What an ideal encoder would give: each trial's features, with noise, under one random rotation a subject."""
     features, cohort = stimulus_features(simulation), {}
     for name, rng, stimulus in _designs(simulation):

@@ -36,7 +36,7 @@ class Split:
     gallery: Ids
 
 
-def split_cohort(cohort: Mapping[str, Subject], settings: SplitSettings = SplitSettings()) -> Split:  # noqa: B008
+def split_cohort(cohort: Mapping[str, Subject], settings: SplitSettings = SplitSettings()) -> Split:
     """A stimulus that one subject holds out is held out for all.
 
     If nobody has `held_out`, the stimuli that everyone saw are held out, up to a fifth of the smallest subject's.

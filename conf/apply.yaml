@@ -1,0 +1,5 @@
+defaults:
+  - apply_schema
+  - data: folder
+  - launcher: basic
+  - _self_

@@ -1,0 +1,1 @@
+# The defaults are those of encoder.Settings, and encoder=paper is encoder.PAPER.

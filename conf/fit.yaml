@@ -1,0 +1,7 @@
+defaults:
+  - fit_schema
+  - data: folder
+  - encoder: default
+  - align: auto
+  - launcher: basic
+  - _self_
