@@ -16,7 +16,6 @@ MOST_TRIALS = 1_000_000
 MOST_VOXELS = 2_000_000
 SHORTEST_RUN = 8  # trials needed to centre a new run, unless the study's usual run is shorter
 BLOCKED = 0.25  # share of the signal in the means beyond which they are kept
-FEWEST_VALIDATION, MOST_VALIDATION = 24, 512  # stimuli
 
 
 def labels(name: str, values: Any, trials: int) -> np.ndarray:
@@ -119,9 +118,16 @@ class Design:
         )
         return Repeats(*indices, *(self.rows(v.astype(np.float32)) for v in (partners, weight / (weight @ partners))))
 
-    def validation_size(self, share: float) -> int:
-        size = min(round(share * len(self.repeated())), MOST_VALIDATION)
-        return size if size >= FEWEST_VALIDATION else 0
+    def draw(self, random: np.random.Generator, stimuli: np.ndarray, draws: int, views: int) -> np.ndarray:
+        """Rows, draws x views x stimuli: random showings of each stimulus, from `views` different cells."""
+        order = np.lexsort((self.cell, self.stimulus))
+        edges = np.flatnonzero(np.diff(self.cell[order], prepend=-1, append=-1))
+        cells = cells_of(self.stimulus, self.cell)
+        first, count = (np.cumsum(cells) - cells)[stimuli], cells[stimuli]
+        start, shift = random.integers(2**30, size=(2, draws, 1, len(stimuli)))
+        view = np.arange(views)[:, None]
+        cell = first + (start + np.where(view > 0, 1 + (shift + view) % (count - 1), 0)) % count
+        return np.flatnonzero(self.train)[order[random.integers(edges[cell], edges[cell + 1])]]
 
 
 def cells_of(stimulus: np.ndarray, cell: np.ndarray) -> np.ndarray:

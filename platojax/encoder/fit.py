@@ -1,7 +1,6 @@
 """The encoder's stages in order."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +9,13 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from platojax.encoder import pca, projection
 from platojax.encoder.blocked import spare_blocked_means
-from platojax.encoder.blocks import BLOCK_VALUES, Responses, as_responses, bucket
-from platojax.encoder.design import MOST_VALIDATION, Design, read_design
+from platojax.encoder.blocks import BLOCK_VALUES, Responses, as_responses, bucket, pad
+from platojax.encoder.design import Design, read_design
 from platojax.encoder.model import Encoder, centre_new_runs, finish
 from platojax.encoder.reliability import survey, voxel_weights
-from platojax.encoder.residual import draw, fit_network, list_showings
+from platojax.encoder.residual import fit_network
 from platojax.encoder.settings import COMPONENTS, DIMS, Settings
+from platojax.encoder.validation import Validation, choose_dims, set_aside
 from platojax.errors import InputError
 
 DEFAULT = Settings()
@@ -36,7 +36,7 @@ def _sizes(rank: int, design: Design, settings: Settings) -> tuple[int, int]:
     return components, dims
 
 
-def _largest_rank(voxels: int, design: Design, settings: Settings) -> int:
+def _largest_rank(voxels: int, design: Design) -> int:
     return max(1, min(voxels, len(design.stimulus) - np.count_nonzero(design.groups()[2])))
 
 
@@ -51,7 +51,7 @@ def check(
 ) -> tuple[str, ...]:
     """Raise for all that a fit would refuse and that shows without reading a voxel. Returns notes on the design."""
     design = read_design(shape, stimulus, run, session, train, settings)
-    _sizes(_largest_rank(shape[1], design, settings), design, settings)
+    _sizes(_largest_rank(shape[1], design), design, settings)
     return design.notes
 
 
@@ -66,11 +66,49 @@ def estimate(shape: tuple[int, ...], settings: Settings = DEFAULT) -> tuple[floa
     return seconds, 500_000_000 + 4 * (blocks + 6 * bucket(trials) * width + voxels * (width + 4 * DIMS))
 
 
+def _learn(
+    random: np.random.Generator,
+    found: pca.Components,
+    components: int,
+    dims: int,
+    design: Design,
+    stimuli: np.ndarray,
+    validation: Validation | None,
+    settings: Settings,
+    progress: Callable[[str], None],
+) -> tuple[np.ndarray, dict[str, np.ndarray], int]:
+    """The projection of the principal components, the network's weights, and the step that they come from."""
+    progress("MCCA")
+    squares = np.asarray(found.squares)
+    variance = squares[:components] / len(design.stimulus)
+    if settings.mcca == "pooled":
+        tried = projection.SHRINKAGES if settings.shrinkage is None else (settings.shrinkage,)
+        linear, shrinkage = projection.pooled(found.scores, variance, design.repeats(stimuli), dims, tried, validation)
+    elif settings.mcca == "per_view":
+        table = projection.deal_views(random, design, stimuli if validation else np.unique(design.stimulus))
+        linear = projection.per_view(found.scores, squares, table, components, dims, settings)
+    else:
+        linear = np.eye(len(squares), dims, dtype=np.float32) / np.sqrt(squares[:dims].mean())
+    z = np.asarray(found.scores @ linear)
+    width = choose_dims(z, validation) if validation and settings.dims is None else dims
+
+    network: dict[str, np.ndarray] = {}
+    steps = 0
+    # With too few stimuli to validate on, a network that is to be stopped by validation is left out.
+    if settings.network.steps and (validation or not settings.validation):
+        progress("residual network")
+        network, steps = fit_network(random, z[:, :width], design, stimuli, validation, settings.network)
+    if validation and not network and settings.mcca == "pooled":
+        # Nothing depends on these coordinates, so the validation stimuli can now teach too.
+        linear, _ = projection.pooled(found.scores, variance, design.repeats(design.repeated()), dims, (shrinkage,))
+    return linear[:, :width], network, steps
+
+
 @jax.jit
-def _regress(basis: Array, z: Array, fitted: Array) -> tuple[Array, Array]:
+def _regress(basis: Array, z: Array, train: Array) -> tuple[Array, Array]:
     """Coefficients of the basis on the embedding, and the embedding's mean."""
-    mean = fitted @ z / fitted.sum()
-    centred = fitted[:, None] * (z - mean)
+    mean = train @ z / train.sum()
+    centred = train[:, None] * (z - mean)
     return basis.T @ centred @ jnp.linalg.pinv(centred.T @ centred, hermitian=True, rtol=1e-6), mean
 
 
@@ -89,71 +127,42 @@ def fit_and_encode(
     """Fit as `fit_encoder` does, and embed every trial with no further pass over the voxels."""
     rows = as_responses(responses)
     design = read_design(rows.shape, stimulus, run, session, train, settings)
-    _sizes(_largest_rank(rows.shape[1], design, settings), design, settings)
+    _sizes(_largest_rank(rows.shape[1], design), design, settings)
     if settings.remove_runs == "auto":
         design = spare_blocked_means(rows, design)
     notes, runs = list(design.notes), design.runs(settings.run_ridge)
-    split_key, pca_key, draw_key, network_key = jax.random.split(jax.random.fold_in(key, settings.seed), 4)
-    random = np.random.default_rng(np.asarray(jax.random.key_data(split_key)))
-    aside, stimuli = np.split(random.permutation(design.repeated()), [design.validation_size(settings.validation)])
-    repeats, fitted = design.repeats(stimuli), design.rows(~np.isin(design.stimulus, aside))
+    key, pca_key = jax.random.split(jax.random.fold_in(key, settings.seed))
+    random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    stimuli, validation = set_aside(random, design, settings.validation)
+    repeats = design.repeats(stimuli)
 
     progress("voxel reliability")
     voxels, reliability = survey(rows, runs, repeats, settings)
-    if not np.any(voxels.gain):
-        raise InputError(f"All {rows.shape[1]} voxels are constant or NaN within the training runs. Check the mask.")
-    if unused := np.count_nonzero(voxels.gain == 0):
-        notes.append(f"Left out {unused} of {rows.shape[1]} voxels that are constant or all NaN.")
-    weights = voxel_weights(voxels, reliability, float(repeats.weight @ repeats.partners**2), settings)
-    found = pca.principal_components(pca_key, rows, voxels, weights, fitted, runs, settings, progress)
-    squares = np.asarray(found.squares)
-    rank = min(np.count_nonzero(squares > pca.FLOOR * squares[0]), _largest_rank(len(weights), design, settings))
-    components, dims = _sizes(int(rank), design, settings)
-    if settings.dims is None and dims < DIMS:
-        notes.append(f"Shrunk to {components} components and {dims} dimensions, which is all that the data allow.")
-
-    progress("MCCA")
-    checks = None
-    if len(aside):
-        showings, size = (
-            list_showings(design, np.resize(aside, MOST_VALIDATION)),
-            min(bucket(len(aside)), MOST_VALIDATION),
-        )
-        checks = (
-            jax.jit(jax.vmap(draw, (0, None, None, None)), static_argnums=(2, 3))(
-                jax.random.split(draw_key, 4), showings._replace(stimuli=np.array(size)), size, 2
-            ),
-            np.arange(size) < len(aside),
-        )
-    if settings.mcca == "pooled":
-        kept = np.arange(len(squares)) < components
-        linear = projection.pooled(
-            found.scores, squares, kept, repeats, 1.0 if settings.shrinkage is None else settings.shrinkage, dims
-        )
-    elif settings.mcca == "per_view":
-        table = projection.deal_views(random, design, np.setdiff1d(design.stimulus, aside))
-        linear = projection.per_view(found.scores, squares, table, components, dims, settings)
-    else:
-        linear = np.eye(len(squares), dims, dtype=np.float32) / np.sqrt(squares[:dims].mean())
-    z = found.scores @ linear
-
-    network: dict[str, Any] = {}
-    steps = 0
-    if settings.network.steps and (checks is not None or not settings.validation):
-        progress("residual network")
-        network, steps = fit_network(network_key, z, design, stimuli, checks, settings.network)
-    index, names, count, shortest = design.groups()
-    embedding = finish(network, centre_new_runs(np.asarray(z)[: len(index)], index, count == 0))
-
-    from platojax.encoder.blocks import pad
-
-    coefficients, mean = jax.device_get(_regress(found.basis, pad(embedding, len(fitted)), fitted))
     gain = np.asarray(voxels.gain)
+    if not gain.any():
+        raise InputError(f"All {len(gain)} voxels are constant or NaN within the training runs. Check the mask.")
+    if not gain.all():
+        notes.append(f"Left out {np.sum(gain == 0)} of {len(gain)} voxels that are constant or all NaN.")
+    weights = voxel_weights(voxels, reliability, float(repeats.weight @ repeats.partners**2), settings)
+    found = pca.principal_components(pca_key, rows, voxels, weights, runs, settings, progress)
+    squares = np.asarray(found.squares)
+    rank = min(int(np.sum(squares > pca.FLOOR * squares[0])), _largest_rank(len(gain), design))
+    components, dims = _sizes(rank, design, settings)
+    if settings.components is None and components < COMPONENTS:
+        notes.append(f"Shrunk to {components} principal components, the rank of the training data.")
+
+    linear, network, steps = _learn(random, found, components, dims, design, stimuli, validation, settings, progress)
+    if settings.dims is None and linear.shape[1] < DIMS:
+        reason = "the data allow no more" if linear.shape[1] == dims else "no more repeat in the validation stimuli"
+        notes.append(f"Shrunk to {linear.shape[1]} dimensions: {reason}.")
+    index, names, count, shortest = design.groups()
+    embedding = finish(network, centre_new_runs(np.asarray(found.scores @ linear)[: len(index)], index, count == 0))
+    coefficients, mean = jax.device_get(_regress(found.basis, pad(embedding, len(runs.train)), runs.train))
     patterns = (found.loadings @ coefficients).T / np.where(gain > 0, gain, np.inf)
     encoder = Encoder(
         voxels=voxels,
-        projection=weights[:, None] ** 2 * (found.loadings @ np.asarray(found.rotation @ linear)),
-        effects=np.asarray(found.effects @ linear)[np.flatnonzero(count)],
+        projection=weights[:, None] ** 2 * (found.loadings @ (np.asarray(found.rotation) @ linear)),
+        effects=np.asarray(found.effects)[np.flatnonzero(count)] @ linear,
         network=network,
         reliability=reliability,
         patterns=patterns,

@@ -25,7 +25,7 @@ class Components(NamedTuple):
     """Components in order of variance. Their axes are `weights[:, None] ** 2 * loadings @ rotation`."""
 
     scores: Float[Array, "rows width"]
-    squares: Float[Array, " width"]  # sums of squared scores over the fitted rows
+    squares: Float[Array, " width"]  # sums of squared scores over the training rows
     effects: Float[Array, "runs width"]  # already taken from the scores
     rotation: Float[Array, "width width"]
     basis: Float[Array, "rows width"]  # the last pass's Q
@@ -39,14 +39,14 @@ def plan(shape: tuple[int, ...], settings: Settings) -> int:
 
 
 @partial(jax.jit, static_argnames="width")
-def _random_scores(key: PRNGKeyArray, fitted: Bool[Array, " rows"], width: int) -> Array:
-    # Indexed by place among the fitted rows, so that held-out rows do not shift the draws.
-    return jax.random.uniform(key, (len(fitted), width), minval=-1)[jnp.cumsum(fitted) - 1]
+def _random_scores(key: PRNGKeyArray, train: Bool[Array, " rows"], width: int) -> Array:
+    # Indexed by place among the training rows, so that held-out rows do not shift the draws.
+    return jax.random.uniform(key, (len(train), width), minval=-1)[jnp.cumsum(train) - 1]
 
 
 @partial(jax.jit, donate_argnames="scores")
-def _basis(scores: Array, squares: Array, fitted: Array, runs: Runs) -> Array:
-    scaled = fitted[:, None] * scores * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
+def _basis(scores: Array, squares: Array, runs: Runs) -> Array:
+    scaled = scores * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
     return runs.train[:, None] * remove_runs(scaled, runs)
 
 
@@ -74,13 +74,13 @@ def _add_block(
 
 
 @partial(jax.jit, donate_argnames="product")
-def _rotate(product: Array, gram: Array, fitted: Array, runs: Runs) -> tuple[Array, Array, Array, Array]:
+def _rotate(product: Array, gram: Array, runs: Runs) -> tuple[Array, Array, Array, Array]:
     """Rayleigh-Ritz: the orthonormal axes of greatest variance within the span of B."""
     lengths, directions = descending_eigh(gram)
     whiten = directions * jax.lax.rsqrt(jnp.maximum(lengths, FLOOR * lengths[0]))
     effects = run_effects(product, runs)
     scores = (product - effects[runs.run]) @ whiten
-    squares, turn = descending_eigh((fitted[:, None] * scores).T @ scores)
+    squares, turn = descending_eigh((runs.train[:, None] * scores).T @ scores)
     return scores @ turn, squares, effects @ whiten @ turn, whiten @ turn
 
 
@@ -89,22 +89,21 @@ def principal_components(
     responses: Responses,
     voxels: Voxels,
     weights: Float[np.ndarray, " voxels"],
-    fitted: Bool[np.ndarray, " rows"],
     runs: Runs,
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Components:
-    """Fit on the `fitted` rows, and score every row."""
-    width = plan((int(fitted.sum()), np.count_nonzero(weights)), settings)
-    scores, squares = _random_scores(key, fitted, width), np.ones(width, np.float32)
+    """Fit on the training rows, and score every row."""
+    width = plan((np.count_nonzero(runs.train), np.count_nonzero(weights)), settings)
+    scores, squares = _random_scores(key, runs.train, width), np.ones(width, np.float32)
     loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
     for done in range(settings.passes):
-        basis = _basis(scores, squares, fitted, runs)
+        basis = _basis(scores, squares, runs)
         product, gram = jnp.zeros_like(basis), jnp.zeros((width, width), basis.dtype)
         for columns, block in stream(responses, lambda _, columns: origin[columns]):
             progress(f"PCA pass {done + 1} of {settings.passes}, {columns.start / len(weights):.0%}")
             part = jax.tree.map(lambda v, at=columns, size=block.shape[1]: pad(v[at], size), (voxels, weights))
             product, gram, found = _add_block(product, gram, block, *part, basis, responses.shape[0])
             loadings[columns] = np.asarray(found)[: columns.stop - columns.start]
-        scores, squares, effects, rotation = _rotate(product, gram, fitted, runs)
+        scores, squares, effects, rotation = _rotate(product, gram, runs)
     return Components(scores, squares, effects, rotation, basis, loadings)

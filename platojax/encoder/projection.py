@@ -12,22 +12,54 @@ from platojax.encoder.design import Design
 from platojax.encoder.mcca import leading_eigh, mcca, repeat_covariances
 from platojax.encoder.reliability import Repeats
 from platojax.encoder.settings import Settings
+from platojax.encoder.validation import Validation, retrieval_loss
 
 MOST_VIEWS = 8
+SHRINKAGES = (1.0, 0.05, 16.0)  # tried on validation, the usual one first
+MARGIN = 0.02  # in log rank, by which another must win
+
+
+@jax.jit
+def _covariances(scores: Array, scale: Array, repeats: Repeats) -> tuple[Array, Array]:
+    return repeat_covariances(scores * scale, repeats)
 
 
 @partial(jax.jit, static_argnames="dims")
-def pooled(scores: Array, squares: Array, kept: Array, repeats: Repeats, shrinkage: float, dims: int) -> Array:
-    scale = jnp.where(kept, jax.lax.rsqrt(squares), 0)
-    between, total = repeat_covariances(scores * scale, repeats)
-    ridge = (
-        jnp.trace(total)
-        / kept.sum()
-        * jnp.where(kept, shrinkage * jnp.min(squares, where=kept, initial=jnp.inf) / squares + 1e-4, 1)
-    )
-    rho, directions = leading_eigh(between - jnp.diag(ridge * ~kept), total + jnp.diag(ridge), dims)
+def _solve(between: Array, total: Array, scale: Array, ridge: Array, dims: int) -> Array:
+    # A component that is left out has scale zero, and takes the last eigenvalue, -1.
+    rho, directions = leading_eigh(between - jnp.diag(ridge * (scale == 0)), total + jnp.diag(ridge), dims)
     rho = jnp.clip(rho, 1e-4, 0.99)
+    # rho / (1 - rho^2) is a dimension's weight in the log-likelihood ratio that two trials show one stimulus.
     return scale[:, None] * directions * jnp.sqrt(rho / (1 - rho**2))
+
+
+@jax.jit
+def _validate(scores: Array, linear: Array, validation: Validation) -> Array:
+    return retrieval_loss(scores[validation.rows] @ linear, validation.valid)
+
+
+def pooled(
+    scores: Float[Array, "rows width"],
+    variance: Float[np.ndarray, " components"],
+    repeats: Repeats,
+    dims: int,
+    shrinkages: tuple[float, ...],
+    validation: Validation | None = None,
+) -> tuple[Float[np.ndarray, "width dims"], float]:
+    """MCCA with one projection for all showings, at whichever of `shrinkages` validates best.
+
+    Late components are mostly noise, and few trials cannot pin down many. So component j, at unit variance, gets the
+    ridge (j / 7 sqrt(trials))^4, which fades it out, plus components / trials times the last variance over its own.
+    """
+    trials, width = np.count_nonzero(repeats.weight), scores.shape[1]
+    fade = (np.arange(1, len(variance) + 1) / (7 * np.sqrt(trials))) ** 4
+    ridge = pad(fade + len(variance) / trials * variance[-1] / variance, width)
+    scale = pad(variance**-0.5, width)
+    covariances = _covariances(scores, scale, repeats)
+    found = [_solve(*covariances, scale, shrinkage * ridge + 1e-3, dims) for shrinkage in shrinkages]
+    losses = [0.0 if validation is None else float(_validate(scores, linear, validation)) for linear in found]
+    best = int(np.argmin([losses[0] - MARGIN, *losses[1:]]))
+    return np.asarray(found[best]), shrinkages[best]
 
 
 def deal_views(random: np.random.Generator, design: Design, stimuli: np.ndarray) -> np.ndarray:
@@ -59,7 +91,7 @@ def _per_view(scores: Array, squares: Array, table: Array, components: int, dims
 
 def per_view(
     scores: Array, squares: Array, table: np.ndarray, components: int, dims: int, settings: Settings
-) -> Float[Array, "width dims"]:
+) -> Float[np.ndarray, "width dims"]:
     """The paper's step: a projection for each view, with a missing view the mean of the others, distilled into one."""
     padded = pad(table.T + 1, bucket(table.shape[1])).T - 1
-    return _per_view(scores, squares, padded, components, dims, settings)
+    return np.asarray(_per_view(scores, squares, padded, components, dims, settings))

@@ -82,8 +82,11 @@ def voxel_weights(voxels: Voxels, reliability: np.ndarray, partners: float, sett
     weights = live.astype(np.float32)
     if not settings.standardize:
         weights[live] = np.median(gain[live]) / gain[live]
-    if settings.reliability:
-        # One showing against the mean of the others. The floor keeps the rank when little repeats.
-        pair = np.clip(reliability, 1e-3, 1)
-        weights *= pair * np.sqrt(partners / (1 + (partners - 1) * pair))
+    pair = np.clip(reliability, 0, 1)
+    if settings.reliability == "signal_to_noise":
+        # The floor allows for the error of a small correlation, and keeps voxels that help to cancel shared noise.
+        weights *= np.sqrt((pair + 0.01) / (1.01 - pair))
+    elif settings.reliability == "correlation":
+        # Of one showing with the mean of the others.
+        weights *= pair * np.sqrt(partners / (1 + (partners - 1) * pair)) + 1e-3
     return weights

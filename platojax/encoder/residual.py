@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -11,13 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from platojax.encoder.blocks import bucket, pad
+from platojax.encoder.blocks import pad
 from platojax.encoder.design import Design, cells_of
 from platojax.encoder.settings import NetworkSettings
+from platojax.encoder.validation import Validation, retrieval_loss
 from platojax.linalg import unit
 from platojax.train import Trained, train
+
+SAMPLES_PER_ROW = 8  # batches come from a table of showings drawn in advance
 
 
 class Residual(nn.Module):
@@ -39,39 +41,6 @@ class Residual(nn.Module):
         return z + self.param("scale", nn.initializers.constant(0.25), ()) * layer
 
 
-class Showings(NamedTuple):
-    """An index for drawing showings of a stimulus from different cells. Arrays are padded."""
-
-    stimuli: Int[np.ndarray, ""]
-    first_cell: Int[np.ndarray, " rows"]  # by stimulus
-    cells: Int[np.ndarray, " rows"]
-    first_trial: Int[np.ndarray, " rows"]  # by cell
-    trials: Int[np.ndarray, " rows"]
-    row: Int[np.ndarray, " rows"]
-
-
-def list_showings(design: Design, stimuli: np.ndarray) -> Showings:
-    order = np.lexsort((design.cell, design.stimulus))
-    first_trial = np.flatnonzero(np.diff(design.cell[order], prepend=-1))
-    cells = cells_of(design.stimulus, design.cell)
-    by_stimulus = (np.cumsum(cells) - cells)[stimuli], cells[stimuli]
-    by_cell = first_trial, np.diff(first_trial, append=len(order)), np.flatnonzero(design.train)[order]
-    rows = bucket(len(design.train))
-    return Showings(np.array(len(stimuli)), *(pad(values, rows) for values in (*by_stimulus, *by_cell)))
-
-
-def draw(key: PRNGKeyArray, showings: Showings, batch: int, views: int) -> Int[Array, "views batch"]:
-    """Rows for `batch` different stimuli, each in `views` different cells."""
-    chance = jax.random.randint(key, (3 + views, batch), 0, 2**30)
-    # Slot i draws among stimuli i, i + batch, i + 2 batch..., so no stimulus is its own negative.
-    slot = jnp.arange(batch)
-    stimulus = slot + batch * (chance[0] % -((slot - showings.stimuli) // batch))
-    cells, view = showings.cells[stimulus], jnp.arange(views)[:, None]
-    ahead = jnp.where(view > 0, 1 + (chance[1] + view) % (cells - 1), 0)
-    cell = showings.first_cell[stimulus] + (chance[2] + ahead) % cells
-    return showings.row[showings.first_trial[cell] + chance[3:] % showings.trials[cell]]
-
-
 def contrastive_loss(views: Float[Array, "views batch dims"], temperature: float, pull: float) -> Float[Array, ""]:
     """InfoNCE in both directions plus `pull` times the cosine distance, averaged over pairs of views."""
     losses = []
@@ -83,53 +52,55 @@ def contrastive_loss(views: Float[Array, "views batch dims"], temperature: float
     return jnp.mean(jnp.stack(losses))
 
 
-def retrieval_loss(pairs: Float[Array, "draws 2 batch dims"], valid: Bool[Array, " batch"]) -> Float[Array, ""]:
-    """The mean log rank of a trial's repeat among the other stimuli, by cosine."""
-    first, second = unit(pairs[:, 0]), unit(pairs[:, 1])
-    similarity, match = first @ second.mT, jnp.sum(first * second, axis=-1)
-    rival = valid[:, None] & valid & ~jnp.eye(len(valid), dtype=bool)
-    forward = jnp.sum(rival & (similarity >= match[:, :, None]), axis=2)
-    backward = jnp.sum(rival & (similarity >= match[:, None]), axis=1)
-    return jnp.mean(jnp.log1p(forward) + jnp.log1p(backward), where=valid) / 2
-
-
 @partial(jax.jit, static_argnames="settings")
 def _fit(
-    key: PRNGKeyArray, z: Array, showings: Showings, checks: tuple[Array, Array] | None, settings: NetworkSettings
+    key: PRNGKeyArray,
+    z: Float[Array, "rows dims"],
+    samples: Int[Array, "samples views"],
+    counts: tuple[int, int],
+    validation: Validation | None,
+    settings: NetworkSettings,
 ) -> Trained:
-    network = Residual(settings.hidden, settings.depth, settings.dropout)
+    network, (draws, stimuli) = Residual(settings.hidden, settings.depth, settings.dropout), counts
 
     def loss(params: PyTree, key: PRNGKeyArray) -> Array:
-        draw_key, dropout_key = jax.random.split(key)
-        rows = z[draw(draw_key, showings, settings.batch, settings.views)]
+        batch_key, dropout_key = jax.random.split(key)
+        # Slot i picks among stimuli i, i + batch, i + 2 batch..., so that no stimulus is its own negative.
+        slot, chance = jnp.arange(settings.batch), jax.random.randint(batch_key, (2, settings.batch), 0, 2**30)
+        stimulus = slot + settings.batch * (chance[0] % -((slot - stimuli) // settings.batch))
+        rows = z[samples[chance[1] % draws * stimuli + stimulus].T]
         views = network.apply({"params": params}, rows, training=True, rngs={"dropout": dropout_key})
         return contrastive_loss(jnp.asarray(views), settings.temperature, settings.pull)
 
     def validate(params: PyTree) -> Array:
-        assert checks is not None
-        return retrieval_loss(jnp.asarray(network.apply({"params": params}, z[checks[0]])), checks[1])
+        assert validation is not None
+        return retrieval_loss(jnp.asarray(network.apply({"params": params}, z[validation.rows])), validation.valid)
 
     rate = optax.exponential_decay(settings.rate, 100, 0.3, settings.slow_from - 100, staircase=True)
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, weight_decay=settings.weight_decay))
     start_key, key = jax.random.split(key)
     params = network.init(start_key, z[:1])["params"]
-    return train(key, params, loss, optimizer, settings.steps, validate=None if checks is None else validate)
+    return train(key, params, loss, optimizer, settings.steps, validate=None if validation is None else validate)
 
 
 def fit_network(
-    key: PRNGKeyArray,
-    z: Float[Array, "rows dims"],
+    random: np.random.Generator,
+    z: Float[np.ndarray, "rows dims"],
     design: Design,
     stimuli: np.ndarray,
-    checks: tuple[Array, Array] | None,
+    validation: Validation | None,
     settings: NetworkSettings,
 ) -> tuple[dict[str, np.ndarray], int]:
-    """Train on the given stimuli and stop on `checks`. Returns the weights, empty if none helped, and their step."""
+    """Train on the given stimuli. Returns the weights, empty if no step improved on the identity, and their step."""
     cells = cells_of(design.stimulus, design.cell)[stimuli]
     views = min(settings.views, int(np.sort(cells)[-max(2, len(cells) // 10)]))
     stimuli = stimuli[cells >= views]
-    batch = min(settings.batch, 1 << (len(stimuli).bit_length() - 1))
-    found = _fit(key, z, list_showings(design, stimuli), checks, replace(settings, batch=batch, views=views))
+    size = SAMPLES_PER_ROW * len(z)
+    drawn = design.draw(random, stimuli, size // len(stimuli), views)
+    samples = pad(drawn.mT.reshape(-1, views), size)
+    settings = replace(settings, batch=min(settings.batch, 1 << (len(stimuli).bit_length() - 1)))
+    key = jax.random.key(random.integers(2**31))
+    found = _fit(key, z, samples, (len(drawn), len(stimuli)), validation, settings)
     return (flatten_dict(jax.device_get(found.params), sep="_") if found.step else {}), int(found.step)
 
 

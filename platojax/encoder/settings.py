@@ -48,12 +48,12 @@ class Settings:
     run_ridge: float = 1e-3
     between_runs: bool = True  # repeats count only when they lie in different runs
     standardize: bool = True  # each voxel's own scale is ignored
-    reliability: bool = True
+    reliability: Literal["signal_to_noise", "correlation", "none"] = "signal_to_noise"  # what weights a voxel
     components: int | None = None  # principal components; None is COMPONENTS, or the rank if that is less
     oversample: int = 128  # further directions that PCA carries; as many as trials or voxels makes it exact
     passes: int = 2  # times that PCA reads the voxels
     mcca: Literal["pooled", "per_view", "none"] = "pooled"
-    shrinkage: float | None = None  # pooled: ridge, in units of the last component's variance
+    shrinkage: float | None = None  # pooled: multiplies the ridge that suits the number of trials
     view_ridge: float = 0.1  # per_view: regularisation of each view
     distill_ridge: float = 0.5  # per_view: ridge from the views' projections to one
     dims: int | None = None  # None is DIMS at most
@@ -65,7 +65,7 @@ class Settings:
         ridges = {"run_ridge": (0, 1e9), "shrinkage": (0, 1e9), "view_ridge": (1e-6, 1), "distill_ridge": (0, 1e9)}
         shares = {"clip": (0, 0.25), "validation": (0, 0.5)}
         _require(self, "encoder", {"seed": (0, 2**32 - 1), **sizes, **ridges, **shares})
-        for name in ("remove_runs", "mcca"):
+        for name in ("remove_runs", "reliability", "mcca"):
             choices = get_args(get_type_hints(Settings)[name])
             if getattr(self, name) not in choices:
                 raise InputError(f"encoder.{name} is {getattr(self, name)!r}; choose one of {', '.join(choices)}.")
@@ -75,6 +75,7 @@ PAPER = Settings(
     remove_runs="always",
     between_runs=False,
     standardize=False,
+    reliability="correlation",
     mcca="per_view",
     validation=0.0,
     network=NetworkSettings(steps=2000, hidden=768, dropout=0.1, views=3, rate=1e-4),
