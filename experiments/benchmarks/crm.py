@@ -1,6 +1,6 @@
 """CRM's speed beside the plain NumPy baseline and the CCA libraries, on simulated data.
 
-python -m experiments.benchmarks.crm solve sweep lagged fit wide command
+python -m experiments.benchmarks.crm command solve sweep lagged fit wide
 python -m experiments.benchmarks.crm peers      # needs cca-zoo and mvlearn; docs/crm-results.md says how
 """
 
@@ -137,7 +137,10 @@ def peers() -> Iterator[str]:
 
 
 def command() -> Iterator[str]:
-    """`platojax crm` with its report: first with nothing compiled, then on other numbers of rows."""
+    """`platojax crm` with its report: first with nothing compiled, then on other numbers of rows.
+
+    Run it before the others, since a child's peak memory starts from its parent's.
+    """
     with tempfile.TemporaryDirectory() as folder:
         for rows in (5000, 4000, 50_000):
             x, y = np.random.default_rng(0).normal(size=(2, rows, 100))
@@ -153,7 +156,7 @@ def command() -> Iterator[str]:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (solve, sweep, lagged, fit, wide, peers, command)}
+    jobs = {job.__name__: job for job in (command, solve, sweep, lagged, fit, wide, peers)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", choices=jobs, help="the default is all but peers")
     parser.add_argument("--bench", type=Path, default=Path("../shared/bench"), help="the folder with baseline.py")
