@@ -114,7 +114,7 @@ def _subjects(model: Model) -> list:
         "The verdict uses training stimuli only. Aligned means that the rotation was recovered, not that everything in "
         "the responses is shared. Agreement compares fits to two halves of the stimuli, and dimensions is how many "
         "leading ones they agree on. Fit is how well the subject matches the others on stimuli that a half left out, "
-        "from 0 to 1." + " R@1 is the mean with every other subject, on held-out stimuli." * bool(across),
+        "as a correlation." + " R@1 is the mean with every other subject, on held-out stimuli." * bool(across),
     )
     agreement = Figure(
         partial(figures.plot_agreement, space=space),
@@ -133,7 +133,7 @@ def _before_and_after(model: Model) -> list:
 
     caption = (
         "Each colour is one held-out stimulus, taken at even steps through the ids, with a dot for each subject; grey "
-        "is the rest. Alignment draws a colour's dots together."
+        "is the rest. A good alignment draws a colour's dots together."
         if model.scores.across
         else "Each dot is a stimulus, coloured by subject. Clouds that overlap need not be aligned: go by the verdict."
     )

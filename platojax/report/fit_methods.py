@@ -2,8 +2,6 @@
 
 from importlib.metadata import version
 
-import numpy as np
-
 from platojax import metrics
 from platojax.model import Model
 
@@ -77,9 +75,7 @@ def _encoding(model: Model) -> str:
 def _pairing(model: Model) -> str:
     if model.space.method == "paired":
         return ""
-    training = [each.stimulus[~each.held_out] for each in model.shared.values()]
-    disjoint = len(training) == len(model.names) and np.unique_counts(np.concat(training)).counts.max(initial=1) == 1
-    if model.settings["align"]["method"] == "auto" and not disjoint:
+    if model.settings["align"]["method"] == "auto" and not any("uses no pairs" in note for note in model.notes):
         return "Any training stimuli that subjects had in common served as known pairs."
     return "It used no stimulus identities, and no training stimulus of one subject was used for another."
 

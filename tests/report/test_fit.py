@@ -35,6 +35,7 @@ def test_the_verdict_comes_first_and_the_scores_are_the_models(tiny_model, tmp_p
         assert f"{score.value:.3f} ({score.low:.3f} to {score.high:.3f})" in words(page)
     assert page.count("<img") == 4
     assert "no stimulus identities" in page
+    assert "served as known pairs" in written(replace(tiny_model, notes=()), tmp_path)
     assert "network" not in page.partition("Settings and times")[0]
 
 
