@@ -1,5 +1,7 @@
 """Run an experiment: `python -m experiments experiment=NAME [size=tiny] out=OUT [SETTING=VALUE ...]`."""
 
+import sys
+
 from experiments.runner import main
 
-main()
+sys.exit(main(sys.argv[1:]))

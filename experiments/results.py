@@ -17,9 +17,19 @@ class Result:
     summary: pd.DataFrame | None = None
     note: str = ""
 
+    @property
+    def shown(self) -> pd.DataFrame:
+        return self.table if self.summary is None else self.summary
+
+    def headlines(self) -> dict[str, float]:
+        """The summary's numbers by name, which `platojax gather` makes the columns of a sweep."""
+        numbers = self.shown.select_dtypes("floating")
+        labels = [" ".join(map(str, row)) for row in self.shown.drop(columns=numbers.columns).to_numpy()]
+        cells = numbers.set_axis(labels).stack().dropna()
+        return {f"{row}.{column}": value for (row, column), value in cells.items() if labels.count(row) == 1}
+
     def __str__(self) -> str:
-        shown = self.table if self.summary is None else self.summary
-        return f"{shown.to_string(index=False, float_format='{:.3f}'.format, na_rep='')}\n{self.note}".rstrip()
+        return f"{self.shown.to_string(index=False, float_format='{:.3f}'.format, na_rep='')}\n{self.note}".rstrip()
 
 
 def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.2, 3.4)) -> tuple[Figure, list[Axes]]:

@@ -1,23 +1,28 @@
-import hydra
 import pandas as pd
 import pytest
 
 from experiments import runner
-from platojax.errors import InputError
 
 
-def compose(*overrides):
-    runner.register()
-    with hydra.initialize_config_dir(str(runner.CONF)):
-        return hydra.compose("experiments", list(overrides))
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
 
 
 @pytest.mark.parametrize("name", runner.NAMES)
-def test_tiny_preset_writes_a_table_and_a_figure_and_keeps_them(name, tmp_path):
-    config = compose(f"experiment={name}", "size=tiny", f"out={tmp_path}")
-    runner.run(config, name, tmp_path)
-    numbers = pd.read_csv(tmp_path / f"{name}.csv").select_dtypes("number")
-    assert (numbers.std() > 0).any()
+def test_tiny_preset_writes_a_table_and_a_figure(name, tmp_path, cache):
+    shared = [] if name.startswith("crm") else [f"cache.dir={cache}"]
+    assert runner.main([f"experiment={name}", "size=tiny", f"out={tmp_path}", *shared]) == 0
+    table = pd.read_csv(tmp_path / f"{name}.csv")
+    assert (table.select_dtypes("number").std() > 0).any()
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-    with pytest.raises(InputError, match="overwrite=true"):
-        runner.run(config, name, tmp_path)
+    if "r_at_1" in table:
+        assert (table.r_at_1 * table.candidates).max() > 10, "nothing is far above chance"
+
+
+def test_an_unknown_name_lists_the_experiments_and_other_results_are_kept(tmp_path, capsys):
+    (tmp_path / "within.csv").write_text("mine")
+    assert runner.main(["experiment=whithin"]) == 2
+    assert "across" in capsys.readouterr().err
+    assert runner.main(["experiment=within", f"out={tmp_path}"]) == 2
+    assert (tmp_path / "within.csv").read_text() == "mine"

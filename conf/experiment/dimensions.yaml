@@ -1,0 +1,9 @@
+# @package _global_
+defaults: [/data: folder, /encoder: paper, _self_]
+module: experiments.brains.dimensions
+tiny:
+  defaults: [/experiment/tiny/cohort, _self_]
+  components: [16]
+  dims: [16]
+  hidden: [8]
+  depth: [1, 2]

@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [/data: folder, /encoder: paper, _self_]
+module: experiments.brains.model_brain
+tiny:
+  defaults: [/experiment/tiny/cohort, _self_]

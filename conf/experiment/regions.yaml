@@ -1,0 +1,6 @@
+# @package _global_
+defaults: [/data: folder, /encoder: paper, _self_]
+module: experiments.brains.regions
+tiny:
+  defaults: [/experiment/tiny/cohort, _self_]
+  shares: [0.9, 1]

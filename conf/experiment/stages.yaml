@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [/data: folder, /encoder: paper, _self_]
+module: experiments.brains.stages
+tiny:
+  defaults: [/experiment/tiny/cohort, _self_]

@@ -1,0 +1,1 @@
+"""The methods that the alignment paper compares itself with."""

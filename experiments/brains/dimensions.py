@@ -1,0 +1,45 @@
+"""Figure S2: a grid over the encoder's components, dimensions, hidden units and depth."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import pandas as pd
+
+from experiments.brains.study import StudySettings, open_study
+from experiments.brains.tables import provenance
+from experiments.results import Result, panels
+from platojax.errors import InputError
+from platojax.metrics import METRICS
+
+NOTE = (
+    "As in Figure S2, each point is the best hidden size by test rank. The paper prints no values: it finds one layer "
+    "best, with 768 or 1,024 components and 100 to 150 dimensions."
+)
+
+
+@dataclass(frozen=True)
+class Settings(StudySettings):
+    """The paper's grid. It gives only the range of `dims`."""
+
+    components: tuple[int, ...] = (512, 768, 1024, 1280)
+    dims: tuple[int, ...] = (64, 96, 128, 192, 256, 384)
+    hidden: tuple[int, ...] = (128, 256, 512, 768, 1024)
+    depth: tuple[int, ...] = (1, 2, 3)
+
+
+def run(settings: Settings) -> Result:
+    study, found = open_study(settings, trials=True), []
+    if max(settings.components) > (voxels := min(subject.shape[1] for subject in study.cohort.values())):
+        raise InputError(f"components={list(settings.components)} exceeds a subject's {voxels} voxels. Give fewer.")
+    for components, dims, hidden, depth in product(settings.components, settings.dims, settings.hidden, settings.depth):
+        network = replace(settings.encoder.network, hidden=hidden, depth=depth)
+        encoded = study.encode(replace(settings.encoder, components=components, dims=dims, network=network))
+        found.append(study.within(encoded).assign(components=components, dims=dims, hidden=hidden, depth=depth))
+    table, shown = pd.concat(found), ["depth", "components", "dims"]
+    means = table.groupby([*shown, "hidden"], as_index=False)[list(METRICS)].mean()
+    best = means.loc[means.groupby(shown).mean_rank.idxmin()]
+    figure, axes = panels(best.depth.nunique())
+    for panel, (depth, points) in zip(axes, best.groupby("depth"), strict=True):
+        points.pivot(index="dims", columns="components", values="mean_rank").plot(ax=panel, marker="o")
+        panel.set(title=f"depth {depth}", ylabel="mean rank")
+    return Result(table, figure, best, f"{provenance(settings)}\n{NOTE}")
