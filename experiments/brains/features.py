@@ -75,7 +75,7 @@ def _look_up(known: pd.DataFrame | pd.Series, stimuli: Ids, source: object) -> A
     return known.loc[wanted]
 
 
-def _images(study: Study, features: Features, stimuli: Ids) -> Iterator[np.ndarray]:
+def read_images(study: Study, features: Features, stimuli: Ids) -> Iterator[np.ndarray]:
     from PIL import Image
 
     if features.images:
@@ -87,7 +87,7 @@ def _images(study: Study, features: Features, stimuli: Ids) -> Iterator[np.ndarr
     return nsd.read_images(str(study.settings.data.path), stimuli)
 
 
-def _captions(study: Study, features: Features, stimuli: Ids) -> list[list[str]]:
+def read_captions(study: Study, features: Features, stimuli: Ids) -> list[list[str]]:
     if not features.captions:
         raise InputError("features.language needs features.captions: a table or, for NSD, COCO's annotations.")
     if study.settings.data.format == "nsd" and Path(features.captions).expanduser().is_dir():
@@ -115,7 +115,7 @@ def load_features(study: Study, features: Features) -> dict[str, pd.DataFrame]:
             found[name] = _look_up(pd.DataFrame(model.embedding, model.stimulus), stimuli, model.source).to_numpy()
     if (features.vision or features.language) and not find_spec("sentence_transformers"):
         raise InputError("Hugging Face models need more packages. Run uv sync --inexact --group features.")
-    captions = _captions(study, features, stimuli) if features.language else []
+    captions = read_captions(study, features, stimuli) if features.language else []
     for name in features.language:
         found[Path(name).name] = study.stages.once(
             "features", name, lambda name=name: (name, captions), lambda _, name=name: embed_captions(name, captions)
@@ -124,8 +124,8 @@ def load_features(study: Study, features: Features) -> dict[str, pd.DataFrame]:
         found[Path(name).name] = study.stages.once(
             "features",
             name,
-            lambda name=name: (name, [zlib.crc32(image.tobytes()) for image in _images(study, features, stimuli)]),
-            lambda _, name=name: embed_images(name, _images(study, features, stimuli)),
+            lambda name=name: (name, [zlib.crc32(image.tobytes()) for image in read_images(study, features, stimuli)]),
+            lambda _, name=name: embed_images(name, read_images(study, features, stimuli)),
         )
     if not found and not study.settings.data.path:
         found["simulated model"] = _simulated_model(study.settings.data.simulate)[stimuli]

@@ -48,10 +48,11 @@ def run(settings: Settings) -> Result:
         found = crm.fit(jax.random.key(settings.seed), x, y, mask)
         for method, confound in (("CCA", 0 * dxy), ("CRM", dxy)):
             best, held_out = crm.solve(joint[:p, :p], joint[p:, p:], joint[:p, p:], confound), found.methods[method]
-            left = np.corrcoef(held_out.scores_x[:, 0], x[:, hum])[0, 1]
+            folds = map(found.folds.held_out, range(found.folds.count))
+            left = np.mean([np.corrcoef(held_out.scores_x[fold, 0], x[fold, hum])[0, 1] ** 2 for fold in folds])
             pair = f"{first + 1} and {second + 1}"
             rows.append((pair, "in-sample", method, best.correlation[0], best.loadings_x[hum, 0] ** 2))
-            rows.append((pair, "held-out", method, held_out.correlation[0], left**2))
+            rows.append((pair, "held-out", method, held_out.correlation[0], left))
     measure = "squared r with the mains bin"
     table = pd.DataFrame(rows, columns=["channels", "analysis", "method", "r", measure])
     figure, axes = panels(2)

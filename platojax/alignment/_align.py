@@ -125,7 +125,6 @@ def _fit(
     agreement = np.minimum(halves.agreement, np.max(final, axis=0))
     settled = np.sum(pairs >= 0, axis=1).min() >= 10
     symmetry = 0.0 if settled else evidence.symmetry(testing, clouds, maps, halves.trusted, settings.starts)
-    progress(f"symmetry {symmetry:.2f}")
     dimensions = evidence.pinned(evidence.round_trips(*halves.maps, halves.trusted), maps)
     judged = [
         verdict.judge(agreement[subject], halves.fit[subject], dimensions[subject], symmetry, halves.trusted[subject])

@@ -20,22 +20,24 @@ class Stage(NamedTuple):
     passes: int
     detail: float = 0.0
     """The share of nearest neighbours, against the mixture, in the picture."""
+    cov: float = 0.0
     doubt: float = 0.5
     blur: float = 0.4
     momentum: float = 0.6
     pairs: float = 3.0
 
 
-@jax.jit
+@jax.jit(static_argnames=("clusters", "references"))
 def climb(
     key: PRNGKeyArray,
     clouds: Clouds,
     maps: Float[Array, "subjects dims dims"],
     trust: Float[Array, " subjects"],
     stage: Stage,
+    clusters: int = 256,
+    references: int = 4096,
 ) -> Float[Array, "subjects dims dims"]:
     """One stage. The maps are averaged over its last half, and lead onto the cohort's principal axes."""
-    clusters, references = 256, 4096
     subjects, dims = clouds.colour.shape
     sample = pool(key, clouds, maps, trust, 48 * clusters)
     axes = descending_eigh(sample.T @ sample)[1]
@@ -66,6 +68,15 @@ def climb(
         known = partners.sum(axis=0) / jnp.maximum(jnp.any(partners != 0, axis=-1).sum(axis=0), 1)[:, None]
         cross += stage.pairs * clouds.paired[subject].T @ known
         new = orthogonalise(unit((cross * taper).ravel()).reshape(dims, dims) + 1e-5 / dims * ahead[subject], 30)
+        logs = 4 * jnp.log(clouds.colour)
+        every = maps.mT * logs[:, None] @ maps
+        others = trust.at[subject].set(0)
+        mine, theirs = new.T * logs[subject] @ new, jnp.tensordot(others / others.sum(), every, 1)
+        weight = stage.cov / (jnp.mean((mine - theirs) ** 2) + 1e-6) / dims
+        stiff = jnp.maximum(jnp.sum(new * cross * taper, axis=0), 1e-6)
+        level = jnp.diag(theirs)
+        twist = weight * (mine @ theirs - theirs @ mine) / (stiff + stiff[:, None] + weight * (level - level[:, None]) ** 2)
+        new = jnp.where(stage.cov > 0, orthogonalise(new + new @ twist, 12), new)
         new = jnp.where(done == 0, maps[subject], new)
         own = jax.tree.map(lambda part: trust[subject] * part, summarise(new * taper, breadth))
         return (

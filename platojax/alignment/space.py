@@ -26,6 +26,8 @@ class Evidence:
     dimensions: int = struct.field(pytree_node=False)
     """How many leading shared dimensions the two halves agree on."""
     advice: str = struct.field(pytree_node=False, default="")
+    symmetry: float = struct.field(pytree_node=False, default=0.0)
+    """How well the cohort's cloud fits itself after a large turn. Near 1, geometry cannot choose between the two."""
 
 
 @struct.dataclass

@@ -33,7 +33,7 @@ def judge(agreement: float, fit: float, dimensions: int, symmetry: float, truste
         )  # fmt: skip
     else:
         verdict, advice = "aligned", ""
-    return Evidence(verdict, float(agreement), float(fit), dimensions, advice)
+    return Evidence(verdict, float(agreement), float(fit), dimensions, advice, symmetry)
 
 
 def judge_paired(agreement: float, fit: float, dimensions: int, pairs: int) -> Evidence:

@@ -6,7 +6,7 @@ import scipy.sparse
 from platojax.encoder.blocks import Responses
 from platojax.encoder.design import BLOCKED, Design
 
-SLICES, SLICE_WIDTH = 8, 32
+SLICES, SLICE_WIDTH = 4, 64
 
 
 def _sample(responses: Responses, train: np.ndarray) -> np.ndarray:
@@ -15,11 +15,11 @@ def _sample(responses: Responses, train: np.ndarray) -> np.ndarray:
     parts = [np.asarray(responses[:, start : min(start + SLICE_WIDTH, responses.shape[1])]) for start in starts]
     rows = np.hstack(parts)[train].astype(np.float64)
     rows = rows[:, np.isfinite(rows).all(0) & (rows != rows[0]).any(0)]
-    return (rows - rows.mean(0)) / rows.std(0)
+    return ((rows - rows.mean(0)) / rows.std(0)).astype(np.float32)
 
 
 def _sums(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
-    return scipy.sparse.csr_array((np.ones(len(index)), (index, np.arange(len(index))))) @ rows
+    return scipy.sparse.csr_array((np.ones(len(index), rows.dtype), (index, np.arange(len(index))))) @ rows
 
 
 def spare_blocked_means(responses: Responses, design: Design) -> Design:
@@ -32,19 +32,19 @@ def spare_blocked_means(responses: Responses, design: Design) -> Design:
         return design
     rows = _sample(responses, design.train)
     for level, index in design.nested().items():
-        means = _sums(rows, index) / np.bincount(index)[:, None]
+        means = _sums(rows, index) / np.bincount(index)[:, None].astype(np.float32)
         order = np.argsort(design.stimulus, kind="stable")
         paired = (np.diff(design.stimulus[order]) == 0) & (np.diff(index[order]) != 0)
         first, second = order[:-1][paired], order[1:][paired]
         if len(first) > 1 and len(means) > 2:
             here, there = index[first], index[second]
-            beyond = np.where(there + 1 < len(means), there + 1, there - 1)
-            before = np.where((there - 1 > here) | (beyond == here), there - 1, beyond).clip(0)
-            control = np.where((beyond != here)[:, None], means[beyond] + means[before], 0) / 2
-            held = np.einsum("ij,ij->i", means[here], means[there] - control)
-            left = np.einsum("ij,ij->", rows[first] - means[here], rows[second] - means[there])
-            by_group = np.bincount(here, held)
-            if held.sum() > max(BLOCKED * (held.sum() + max(left, 0)), 3 * by_group.std() * len(by_group) ** 0.5):
-                return design.keeping(level, held.sum() / (held.sum() + max(left, 0)))
+            neighbours = there[:, None] + np.array([-1, 1])
+            usable = (neighbours >= 0) & (neighbours < len(means)) & (neighbours != here[:, None])
+            control = (usable / np.maximum(usable.sum(1, keepdims=True), 1)).astype(np.float32)
+            others = means[there] - np.einsum("pn,pnv->pv", control, means[neighbours % len(means)])
+            held = np.bincount(here, np.einsum("pv,pv->p", means[here], others))
+            shared = held.sum() + max(0, np.vdot(rows[first] - means[here], rows[second] - means[there]))
+            if held.sum() > max(BLOCKED * shared, 3 * held.std() * len(held) ** 0.5):
+                return design.keeping(level, held.sum() / shared)
         rows = rows - means[index]
     return design

@@ -11,7 +11,8 @@ from jaxtyping import Array, Float
 from platojax.errors import InputError
 
 BLOCK_VALUES = 2**25
-TILE = 2048
+TILE = 2048  # rows
+STRIP = 32  # voxels
 
 
 class Responses(Protocol):
@@ -49,7 +50,20 @@ def pad(values: np.ndarray, length: int) -> np.ndarray:
 
 
 def block_width(shape: tuple[int, ...]) -> int:
-    return min(bucket(shape[1]), 1024, max(64, BLOCK_VALUES // bucket(shape[0])))
+    """Voxels in a block. At a power of two, the rows of a strip would all compete for one line of the cache."""
+    widest = max(64, min(1024, BLOCK_VALUES // bucket(shape[0])))
+    return min(bucket(shape[1]), widest + STRIP)
+
+
+def pad_block[T](by_voxel: T, columns: slice, width: int) -> T:
+    """One block's part of a tree of arrays that have a row for each voxel."""
+    return jax.tree.map(lambda values: pad(values[columns], width), by_voxel)
+
+
+def _aligned_zeros(rows: int, width: int) -> np.ndarray:
+    """JAX on the CPU uses an array without copying it only if it starts on a multiple of 64 bytes."""
+    memory = np.zeros(rows * width + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][: rows * width].reshape(rows, width)
 
 
 def require_finite(block: np.ndarray, columns: slice, used: np.ndarray) -> None:
@@ -67,17 +81,18 @@ def stream(
 ) -> Iterator[tuple[slice, Float[Array, "rows width"]]]:
     """Each block's columns and its values less `origin(block, columns)`, read while the last one is in use.
 
-    The subtraction comes before the rounding to float32, which would lose a small signal on a large offset.
+    The subtraction comes before the rounding to float32, which would lose a small signal on a large offset. Two
+    buffers take turns, so finish with a block before asking for the next, and ignore what lies past its columns.
     """
     trials, voxels = responses.shape
     width = block_width(responses.shape)
+    buffers = [_aligned_zeros(bucket(trials), width) for _ in range(2)]
 
     def read(start: int) -> tuple[slice, Array]:
-        columns = slice(start, min(start + width, voxels))
+        columns, buffer = slice(start, min(start + width, voxels)), buffers[start // width % 2]
         block = np.asarray(responses[:, columns])
-        padded = np.zeros_like(block, np.float32, shape=(bucket(trials), width))
-        np.subtract(block, origin(block, columns), out=padded[:trials, : block.shape[1]], casting="same_kind")
-        return columns, jax.device_put(padded)
+        np.subtract(block, origin(block, columns), out=buffer[:trials, : block.shape[1]], casting="same_kind")
+        return columns, jax.device_put(buffer, may_alias=True)
 
     with ThreadPoolExecutor(1) as reader:
         ahead = reader.submit(read, 0)

@@ -106,10 +106,15 @@ def _learn(
 
 @jax.jit
 def _regress(basis: Array, z: Array, train: Array) -> tuple[Array, Array]:
-    """Coefficients of the basis on the embedding, and the embedding's mean."""
+    """What turns X'Q into the regression of X on the embedding, taken within the span of Q; and the embedding's mean."""
+
+    def solve(gram: Array, right: Array) -> Array:
+        ridge = 1e-4 * jnp.diag(gram) + 1e-7 * jnp.diag(gram).max()
+        return jax.scipy.linalg.solve(gram + jnp.diag(ridge), right, assume_a="pos")
+
     mean = train @ z / train.sum()
     centred = train[:, None] * (z - mean)
-    return basis.T @ centred @ jnp.linalg.pinv(centred.T @ centred, hermitian=True, rtol=1e-6), mean
+    return solve(basis.T @ basis, solve(centred.T @ centred, centred.T @ basis).T), mean
 
 
 @jax.default_matmul_precision("highest")
@@ -131,8 +136,7 @@ def fit_and_encode(
     if settings.remove_runs == "auto":
         design = spare_blocked_means(rows, design)
     notes, runs = list(design.notes), design.runs(settings.run_ridge)
-    key, pca_key = jax.random.split(jax.random.fold_in(key, settings.seed))
-    random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    random = np.random.default_rng([*np.asarray(jax.random.key_data(key)), settings.seed])
     stimuli, validation = set_aside(random, design, settings.validation)
     repeats = design.repeats(stimuli)
 
@@ -144,7 +148,7 @@ def fit_and_encode(
     if not gain.all():
         notes.append(f"Left out {np.sum(gain == 0)} of {len(gain)} voxels that are constant or all NaN.")
     weights = voxel_weights(voxels, reliability, float(repeats.weight @ repeats.partners**2), settings)
-    found = pca.principal_components(pca_key, rows, voxels, weights, runs, settings, progress)
+    found = pca.principal_components(random, rows, voxels, weights, runs, settings, progress)
     squares = np.asarray(found.squares)
     rank = min(int(np.sum(squares > pca.FLOOR * squares[0])), _largest_rank(len(gain), design))
     components, dims = _sizes(rank, design, settings)

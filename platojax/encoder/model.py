@@ -5,7 +5,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from platojax.encoder.blocks import Responses, as_responses, bucket, pad, require_finite, stream
+from platojax.encoder.blocks import Responses, as_responses, bucket, pad, pad_block, require_finite, stream
 from platojax.encoder.clean import Voxels, standardize
 from platojax.encoder.design import group, labels, require_long_enough
 from platojax.encoder.residual import refine
@@ -98,7 +98,7 @@ def encode(
 
     total = np.zeros((bucket(trials), encoder.dims), np.float32)
     for columns, block in stream(rows, origin):
-        part = jax.tree.map(lambda v, at=columns, size=block.shape[1]: pad(v[at], size), (units, projection))
+        part = pad_block((units, projection), columns, block.shape[1])
         total = _project(total, block, *part).block_until_ready()
     z = np.asarray(total)[:trials] - np.asarray(encoder.effects)[place[index]]
     return finish(encoder.network, centre_new_runs(z, index, place < 0))

@@ -11,14 +11,15 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
-from platojax.encoder.blocks import TILE, Responses, bucket, pad, stream
+from platojax.encoder.blocks import TILE, Responses, bucket, pad_block, stream
 from platojax.encoder.clean import Runs, Voxels, remove_runs, run_effects, standardize
 from platojax.encoder.settings import COMPONENTS, Settings
 from platojax.linalg import descending_eigh
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
+SHIFTS = (0.9, 0.5)  # after the first pass, which underestimates the last variance, and after later ones
 
 
 class Components(NamedTuple):
@@ -38,16 +39,15 @@ def plan(shape: tuple[int, ...], settings: Settings) -> int:
     return width if rank > 1.25 * width else min(bucket(rank), -(-rank // 128) * 128)
 
 
-@partial(jax.jit, static_argnames="width")
-def _random_scores(key: PRNGKeyArray, train: Bool[Array, " rows"], width: int) -> Array:
-    # Indexed by place among the training rows, so that held-out rows do not shift the draws.
-    return jax.random.uniform(key, (len(train), width), minval=-1)[jnp.cumsum(train) - 1]
+def _random_basis(random: np.random.Generator, train: np.ndarray, width: int) -> np.ndarray:
+    basis = np.zeros((len(train), width), np.int8)
+    basis[train] = random.integers(-127, 128, (train.sum(), width), np.int8)
+    return basis
 
 
-@partial(jax.jit, donate_argnames="scores")
-def _basis(scores: Array, squares: Array, runs: Runs) -> Array:
-    scaled = scores * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
-    return runs.train[:, None] * remove_runs(scaled, runs)
+@jax.jit
+def _clean_basis(basis: Array, runs: Runs) -> Array:
+    return runs.train[:, None] * remove_runs(basis.astype(jnp.float32), runs)
 
 
 @partial(jax.jit, donate_argnames=("product", "gram"))
@@ -84,8 +84,15 @@ def _rotate(product: Array, gram: Array, runs: Runs) -> tuple[Array, Array, Arra
     return scores @ turn, squares, effects @ whiten @ turn, whiten @ turn
 
 
+@partial(jax.jit, donate_argnames="scores")
+def _next_basis(scores: Array, squares: Array, basis: Array, rotation: Array, shift: float) -> Array:
+    """(XX' - shift * last variance) Q. The shift damps the flat floor of noise, which slows plain iteration."""
+    shifted = scores - shift * squares[-1] * basis @ rotation
+    return shifted * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
+
+
 def principal_components(
-    key: PRNGKeyArray,
+    random: np.random.Generator,
     responses: Responses,
     voxels: Voxels,
     weights: Float[np.ndarray, " voxels"],
@@ -95,15 +102,16 @@ def principal_components(
 ) -> Components:
     """Fit on the training rows, and score every row."""
     width = plan((np.count_nonzero(runs.train), np.count_nonzero(weights)), settings)
-    scores, squares = _random_scores(key, runs.train, width), np.ones(width, np.float32)
+    basis = _clean_basis(_random_basis(random, np.asarray(runs.train), width), runs)
     loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
     for done in range(settings.passes):
-        basis = _basis(scores, squares, runs)
         product, gram = jnp.zeros_like(basis), jnp.zeros((width, width), basis.dtype)
         for columns, block in stream(responses, lambda _, columns: origin[columns]):
             progress(f"PCA pass {done + 1} of {settings.passes}, {columns.start / len(weights):.0%}")
-            part = jax.tree.map(lambda v, at=columns, size=block.shape[1]: pad(v[at], size), (voxels, weights))
+            part = pad_block((voxels, weights), columns, block.shape[1])
             product, gram, found = _add_block(product, gram, block, *part, basis, responses.shape[0])
             loadings[columns] = np.asarray(found)[: columns.stop - columns.start]
         scores, squares, effects, rotation = _rotate(product, gram, runs)
+        if done + 1 < settings.passes:
+            basis = _clean_basis(_next_basis(scores, squares, basis, rotation, SHIFTS[done > 0]), runs)
     return Components(scores, squares, effects, rotation, basis, loadings)

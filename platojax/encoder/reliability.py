@@ -8,11 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from platojax.encoder.blocks import Responses, require_finite, stream
+from platojax.encoder.blocks import STRIP, Responses, require_finite, stream
 from platojax.encoder.clean import Runs, Voxels, remove_runs, upper_quantile
 from platojax.encoder.settings import Settings
-
-STRIP = 32
 
 
 @flax.struct.dataclass
@@ -39,7 +37,8 @@ def _survey_block(block: Float[Array, "rows width"], runs: Runs, repeats: Repeat
     train = runs.train / runs.train.sum()
 
     def survey_strip(start: Array) -> Array:
-        rows = jax.lax.dynamic_slice_in_dim(block, start, STRIP, axis=1)
+        # The barrier copies the strip once, where fusion would gather it anew for each use.
+        rows = jax.lax.optimization_barrier(jax.lax.dynamic_slice_in_dim(block, start, STRIP, axis=1))
         low, high = -upper_quantile(-rows, runs.train, clip), upper_quantile(rows, runs.train, clip)
         varies = high > low
         # Dividing by the range first keeps squares within float32, whatever the units.

@@ -11,12 +11,13 @@ def cache(tmp_path_factory):
 
 @pytest.mark.parametrize("name", runner.NAMES)
 def test_tiny_preset_writes_a_table_and_a_figure(name, tmp_path, cache):
-    shared = [] if name.startswith("crm") else [f"cache.dir={cache}"]
+    on_brains = "experiments.brains" in (runner.CONF / "experiment" / f"{name}.yaml").read_text()
+    shared = [f"cache.dir={cache}"] if on_brains else []
     assert runner.main([f"experiment={name}", "size=tiny", f"out={tmp_path}", *shared]) == 0
     table = pd.read_csv(tmp_path / f"{name}.csv")
     assert (table.select_dtypes("number").std() > 0).any()
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-    if "r_at_1" in table:
+    if on_brains and "r_at_1" in table:
         assert (table.r_at_1 * table.candidates).max() > 10, "nothing is far above chance"
 
 

@@ -1,0 +1,1 @@
+"""How well the default aligner works, and whether its verdict can be believed."""
