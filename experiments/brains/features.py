@@ -114,7 +114,7 @@ def load_features(study: Study, features: Features) -> dict[str, pd.DataFrame]:
                 raise InputError(f"{model.source} has no `embedding`. Save the model's features under that name.")
             found[name] = _look_up(pd.DataFrame(model.embedding, model.stimulus), stimuli, model.source).to_numpy()
     if (features.vision or features.language) and not find_spec("sentence_transformers"):
-        raise InputError("Hugging Face models need more packages. Run uv sync --inexact --group features.")
+        raise InputError("Hugging Face models need more packages. Run uv sync --inexact --extra features.")
     captions = read_captions(study, features, stimuli) if features.language else []
     for name in features.language:
         found[Path(name).name] = study.stages.once(
