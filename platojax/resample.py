@@ -4,14 +4,12 @@ This runs on the host: blocks come in many lengths, and compiling for each would
 """
 
 from itertools import product
-from typing import Literal
 
 import jax
 import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 from scipy import fft
 
-type Null = Literal["shift", "permute"]
 type Series = Float[np.ndarray, "rows series"]
 
 
@@ -20,14 +18,13 @@ def generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
 
-def shifted_products(rng: np.random.Generator, a: Series, b: Series, draws: int) -> Float[np.ndarray, "draws series"]:
-    """Inner products of the columns of `a` with those of `b`, after random circular shifts that all columns share."""
-    every_shift = fft.irfft(fft.rfft(a, axis=0) * fft.rfft(b, axis=0).conj(), len(a), axis=0)
-    return every_shift[rng.integers(len(a), size=draws)]
+def shifted_products(a: Series, b: Series) -> Series:
+    """Inner products of the columns of `a` with those of `b`. Row i has `b` shifted circularly by i rows."""
+    return fft.irfft(fft.rfft(a, axis=0) * fft.rfft(b, axis=0).conj(), len(a), axis=0)
 
 
 def permuted_products(rng: np.random.Generator, a: Series, b: Series, draws: int) -> Float[np.ndarray, "draws series"]:
-    """The same after random permutations, for rows that are exchangeable."""
+    """Inner products after random permutations, for rows that are exchangeable."""
     return np.stack([np.vecdot(a, b[rng.permutation(len(b))], axis=0) for _ in range(draws)])
 
 

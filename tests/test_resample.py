@@ -7,9 +7,8 @@ from platojax import resample
 
 def test_shifted_products_are_those_of_rolled_series():
     a, b = np.random.default_rng(0).normal(size=(2, 7, 2))
-    drawn = resample.shifted_products(np.random.default_rng(1), a, b, 200)
     rolled = np.array([np.sum(a * np.roll(b, shift, axis=0), axis=0) for shift in range(7)])
-    np.testing.assert_allclose(np.unique(drawn.round(9), axis=0), np.unique(rolled.round(9), axis=0))
+    np.testing.assert_allclose(resample.shifted_products(a, b), rolled)
 
 
 def test_permuted_products_have_the_known_variance():

@@ -57,17 +57,35 @@ def blocks_only(rng: np.random.Generator) -> dict[str, float]:
     return _smallest_p(crm.fit(_key(rng), x, y, crm.Shuffle(blocks)), "partial CCA")
 
 
+def shared_bursts(rng: np.random.Generator) -> dict[str, float]:
+    """Like head motion, the regressor moves both views, and makes both noisier where it is large."""
+    z = autocorrelated(rng, 500, [0.7])
+    x, y = (z * rng.normal(size=width) + np.exp(z / 2) * rng.normal(size=(500, width)) for width in (5, 3))
+    return _smallest_p(crm.fit(_key(rng), x, y, crm.Regressors(z)), "partial CCA")
+
+
+def _words(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return 2 + np.cumsum(rng.uniform(0.1, 0.5, count)), autocorrelated(rng, count, [0.9, 0.5, 0.1])
+
+
 def past_words_only(rng: np.random.Generator) -> dict[str, float]:
-    onsets, features = 2 + np.cumsum(rng.uniform(0.1, 0.5, 600)), autocorrelated(rng, 600, [0.9, 0.5, 0.1])
+    onsets, features = _words(rng, 600)
     signal = electrodes(rng, onsets, features, 20, 5, anticipation=0)
     return _smallest_p(crm.lagged(_key(rng), signal, 20, onsets, features, np.linspace(-1, 0, 6)), "partial CCA")
 
 
-def unrelated_participants(rng: np.random.Generator) -> dict[str, float]:
-    onsets, features = 2 + 0.3 * np.arange(200), autocorrelated(rng, 200, [0.9, 0.5, 0.1])
-    signals = (autocorrelated(rng, 1300, [0.9] * 5) for _ in range(7))
-    each = [crm.lagged(_key(rng), one, 20, onsets, features, [-0.5, 0, 0.1], draws=99) for one in signals]
-    return _smallest_p(crm.group_test(_key(rng), each))
+def participants(rng: np.random.Generator, heard: bool = True) -> dict[str, float]:
+    """Six people who respond strongly to the same past words: to the features tested if `heard`, else to others."""
+    onsets, features = _words(rng, 400)
+    driving = 10 * (features if heard else _words(rng, 400)[1])
+    signals = (electrodes(rng, onsets, driving, 20, 5, anticipation=0) for _ in range(6))
+    each = [crm.lagged(_key(rng), one, 20, onsets, features, [-1, -0.5, 0], draws=99) for one in signals]
+    return _smallest_p(crm.group_test(_key(rng), each), "partial CCA" if heard else None)
+
+
+def unrelated_behaviour(rng: np.random.Generator) -> dict[str, float]:
+    series = autocorrelated(rng, 500, [0.95] * 3)
+    return {"shift_test": float(crm.shift_test(_key(rng), series[:, 1:], series[:, 0]).p_value.min())}
 
 
 def planted(rng: np.random.Generator, width: int = 10) -> dict[str, float]:
@@ -87,17 +105,19 @@ NULLS: dict[str, Trial] = {
     "previous_row_only": previous_row_only,
     "regressors_only": regressors_only,
     "blocks_only": blocks_only,
+    "shared_bursts": shared_bursts,
     "past_words_only": past_words_only,
-    "participants": unrelated_participants,
+    "group_past_words_only": participants,
+    "group_unrelated": partial(participants, heard=False),
+    "behaviour": unrelated_behaviour,
 }
 EFFECTS: dict[str, Trial] = {"planted": planted, "planted_wider": partial(planted, width=20)}
 
 
-def rejections(trial: Trial, sets: int, seed: int = 0) -> dict[str, float]:
-    """The share of data sets on which each method's test rejects at the 5% level."""
+def p_values(trial: Trial, sets: int, seed: int = 0) -> pd.DataFrame:
+    """Each method's smallest corrected p-value, with a row for each data set."""
     rng = np.random.default_rng(seed)
-    found = [trial(rng) for _ in range(sets)]
-    return {method: float(np.mean([p[method] <= 0.05 for p in found])) for method in found[0]}
+    return pd.DataFrame(trial(rng) for _ in range(sets))
 
 
 @dataclass(frozen=True)
@@ -111,13 +131,15 @@ def run(settings: Settings) -> Result:
     trials = NULLS | EFFECTS
     if unknown := set(settings.cases).difference(trials):
         raise InputError(f"There is no case {unknown.pop()!r}. Choose among {', '.join(trials)}.")
-    table = pd.DataFrame(
-        {"case": case, "effect": case in EFFECTS, "method": method, "sets": settings.sets, "rejected": share}
+    table = pd.concat(
+        p_values(trials[case], settings.sets, settings.seed).melt(var_name="method", value_name="p").assign(case=case)
         for case in settings.cases
-        for method, share in rejections(trials[case], settings.sets, settings.seed).items()
     )
-    figure, (axes,) = panels(1, size=(6, 1 + 0.25 * len(table)))
-    axes.barh(table["case"] + ", " + table["method"], table["rejected"])
+    summary = table.groupby(["case", "method"], as_index=False, sort=False).agg(
+        rejected=("p", lambda p: np.mean(p <= 0.05))
+    )
+    figure, (axes,) = panels(1, size=(6, 1 + 0.25 * len(summary)))
+    axes.barh(summary["case"] + ", " + summary["method"], summary["rejected"])
     axes.axvline(0.05, color="black", linestyle=":")
     axes.set_xlabel("share of data sets rejected at the 5% level")
-    return Result(table, figure, note="Simulated data.")
+    return Result(table, figure, summary, f"Simulated data, {settings.sets:,} sets a case.")

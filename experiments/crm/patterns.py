@@ -11,6 +11,7 @@ from experiments.crm.simulations import Table, nested_labels, nested_patterns
 from experiments.results import Result, panels
 from platojax import crm
 from platojax.data.matrices import read_labels, read_matrix
+from platojax.report.crm_figures import plot_similarity
 
 MODELS = ("schema", "context", "episode")
 COARSER = {"context": "schema", "episode": "context"}
@@ -89,11 +90,19 @@ def run(settings: Settings) -> Result:
         for score in _scores(patterns, labels)
     ]
     table = pd.DataFrame(rows, columns=["data", "subject", "analysis", "components", "model", "r"])
-    figure, axes = panels(2, size=(5.5, 4))
-    for one, level in zip(axes, COARSER, strict=True):
+    figure, axes = panels(4, columns=2, size=(5.5, 4))
+    for one, level in zip(axes[:2], COARSER, strict=True):
         part = table[(table["components"] == level) & (table["model"] == level)]
         means, errors = (part.pivot_table("r", "data", "analysis", how, sort=False) for how in ("mean", "sem"))
         means.plot.bar(ax=one, yerr=errors.reindex_like(means), rot=0, ylim=(-0.15, 1.3), title=f"{level} components")
         one.set(xlabel="", ylabel=f"r with the {level} model")
+    name, (example, *_) = data.popitem()
+    pairings = crm.Pairs(labels["context"]), crm.Pairs(labels["schema"], labels["context"])
+    found = crm.similarity(example, *pairings, labels["run"])
+    for one, analysis, matrix in zip(
+        axes[2:], ("in-sample", "held-out"), (found.in_sample, found.held_out), strict=True
+    ):
+        plot_similarity(one, matrix)
+        one.set_title(f"context components, {analysis} ({name}, subject 1)")
     summary = table.pivot_table("r", ["data", "analysis", "components"], "model", sort=False).reset_index()
     return Result(table, figure, summary, "" if settings.patterns else "Simulated data.")

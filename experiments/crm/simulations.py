@@ -105,9 +105,9 @@ def listeners(rng: np.random.Generator) -> tuple[np.ndarray, Table]:
 
 
 def few_columns(rng: np.random.Generator) -> tuple[Table, Table, Table]:
-    """Two views of 150 rows x 140 columns that share a signal on the first three and a hum on the last; the hum."""
-    (x, y), (shared, hum), column = rng.normal(size=(2, 150, 140)), rng.normal(size=(2, 150, 1)), np.arange(140)
-    both = 1.2 * shared * (column < 3) + 2 * hum * (column >= 137)
+    """Two views of 150 rows x 400 columns that share a signal on the first three and a hum on the last; the hum."""
+    (x, y), (shared, hum), column = rng.normal(size=(2, 150, 400)), rng.normal(size=(2, 150, 1)), np.arange(400)
+    both = 1.2 * shared * (column < 3) + 2 * hum * (column >= 397)
     return x + both, y + both, hum
 
 

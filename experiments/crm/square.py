@@ -32,6 +32,7 @@ def run(settings: Settings) -> Result:
     dxy, p = crm.Band(settings.low, settings.high, settings.rate).covariance(x, y), x.shape[1]
     joint = np.cov(x.T, y.T, bias=True)
     figure, axes = panels(4, columns=2, size=(5, 2.6))
+    axes[1].sharey(axes[0])
     rows = []
     for column, (method, confound) in enumerate((("CCA", 0 * dxy), ("CRM", dxy))):
         best = crm.solve(joint[:p, :p], joint[p:, p:], joint[:p, p:], confound)

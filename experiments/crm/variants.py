@@ -33,8 +33,8 @@ def run(settings: Settings) -> Result:
             x, y, hum = few_columns(rng)
             fit = partial(crm.fit, key, x, y, crm.Regressors(hum))
             fits += [
-                ("3 of 140 columns", "plain", fit()),
-                ("3 of 140 columns", "sparse", fit(nonzero_x=4, nonzero_y=4)),
+                ("3 of 400 columns", "plain", fit()),
+                ("3 of 400 columns", "sparse", fit(nonzero_x=4, nonzero_y=4)),
             ]
     rows = [(case, form, one.correlation[0], one.crm.confound_matrix.item()) for case, form, one in fits]
     table = pd.DataFrame(rows, columns=["case", "form", "held-out r", "constraint"])

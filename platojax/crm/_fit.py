@@ -12,9 +12,9 @@ from platojax.crm._columns import Rows, centred, correlations, leading_sign, res
 from platojax.crm._problem import raise_for
 from platojax.crm._results import NAMES, Components, Fit
 from platojax.crm._study import Confounds, Method, Study, Trained, Weights
-from platojax.crm._testing import SPARE_ROWS, Block, sequential_test
+from platojax.crm._testing import SPARE_ROWS, Block, gather, judge
 from platojax.crm.settings import Settings
-from platojax.resample import generator
+from platojax.resample import generator, permuted_products
 
 
 def train_on_all(study: Study, method: Method) -> Trained:
@@ -71,8 +71,10 @@ def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
         scores[:, rows] = np.where(agreement < 0, -sign, sign) * np.stack(cleaned(block((wx, wy), rows)))
         by_fold.append(correlations(*scores[:, rows]))
         confounded.append(_confound_matrices(study, (wx, wy), rows).diagonal(axis1=1, axis2=2))
-    later = (block(train(frozenset(range(fold))).weights, folds.held_out(fold)) for fold in range(1, folds.count))
-    outcome = sequential_test(generator(key), later, settings.test, settings.draws)
+    later = [block(train(frozenset(range(fold))).weights, folds.held_out(fold)) for fold in range(1, folds.count)]
+    rng = generator(key)
+    permute = partial(permuted_products, rng, draws=settings.draws) if settings.test == "permute" else None
+    outcome = judge(rng, gather(later, permute), settings.draws)
     signs, confounded_in_sample = np.outer(sign, sign), _confound_matrices(study, whole.weights, everything)
     regressed = method == "partial"  # which leaves none of the confound in the scores
     return Components(

@@ -27,7 +27,7 @@ from platojax.crm._folds import Folds, make_folds
 from platojax.crm._lag_kernel import FeatureMaps, lag_weights
 from platojax.crm._results import NAMES
 from platojax.crm._ridge import plug_in_ridge
-from platojax.crm._testing import LEVEL, SPARE_ROWS, Block, sequential_test
+from platojax.crm._testing import LEVEL, SPARE_ROWS, Block, Evidence, gather, judge
 from platojax.crm._text import table
 from platojax.crm.settings import LaggedSettings
 from platojax.errors import InputError
@@ -52,6 +52,7 @@ class Curve:
     p_value: Float[np.ndarray, " lags"]
     loadings: Float[np.ndarray, "lags channels"] | None = None
     standard_error: Float[np.ndarray, " lags"] | None = None
+    evidence: Evidence | None = field(default=None, repr=False)  # a participant's, for `group_test`
 
     @property
     def significant(self) -> np.ndarray:
@@ -154,7 +155,7 @@ class _Scorer:
         self.rows = masks.sum(axis=1)
         self.shares, self.design_mean = masks[:, starts] / self.rows[:, None], masks @ self.design / self.rows[:, None]
         maps, regressors = zip(*(_feature_maps(design[mask], settings) for mask in masks), strict=True)
-        self.maps = jax.tree.map(lambda *parts: jax.numpy.stack(parts), *maps)
+        self.maps = jax.device_put(jax.tree.map(lambda *parts: np.stack(parts), *maps))
         self.bases = [span(self.design[rows] @ to) for rows, to in zip(self.held_out, regressors, strict=True)]
 
     def moments(self, x: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -269,14 +270,12 @@ def lagged(
 
     def curve(method: int) -> Curve:
         bases = [scorer.bases[at][:, : None if method == 2 else 1] for at in scorer.tested]
-        blocks = (
-            Block(a[..., method], b[..., method], q, np.zeros(len(q), int))
-            for (a, b), q in zip(held_out, bases, strict=True)
-        )
+        pairs = zip(held_out, bases, strict=True)
+        evidence = gather([Block(a[..., method], b[..., method], q, np.zeros(len(q), int)) for (a, b), q in pairs])
         on_channels = np.zeros((len(offsets), len(per_channel)))
         on_channels[:, per_channel > 0] = loadings[..., method]
-        p_value = sequential_test(generator(key), blocks, "shift", chosen.draws).p_value
-        return Curve(correlation[:, method], confounded[:, method], p_value, on_channels)
+        p_value = judge(generator(key), evidence, chosen.draws).p_value
+        return Curve(correlation[:, method], confounded[:, method], p_value, on_channels, evidence=evidence)
 
     if all(len(basis) - basis.shape[1] >= SPARE_ROWS for basis in scorer.bases):
         return Lagged(offsets, curve(0), curve(1), curve(2), notes)

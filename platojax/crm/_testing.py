@@ -5,7 +5,7 @@ the held-out scores understates their spread. Here each fold is scored with weig
 those, its rows are new data, and shifting them within the fold is a valid null for whatever chose the weights.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ from jaxtyping import Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from platojax.crm._columns import Table, as_table, residuals, unit_columns
+from platojax.crm._columns import Rows, Table, as_table, residuals, unit_columns
 from platojax.crm.settings import Settings
-from platojax.resample import Null, corrected_p, generator, permuted_products, shifted_products
+from platojax.resample import corrected_p, generator, shifted_products
+
+type Permute = Callable[[Table, Table], Table]
 
 LEVEL = 0.05
 SPARE_ROWS = 8
@@ -39,43 +41,85 @@ class Outcome(NamedTuple):
     p_value: Float[np.ndarray, " tests"]
 
 
-def _moved_products(rng: np.random.Generator, a: Table, b: Table, basis: Table, null: Null, draws: int) -> Table:
-    """Draws from the null of the inner products of one group's residuals.
+class Moves(NamedTuple):
+    """One group's part of the statistic under the null: each drift with either sign, plus any one row of `rest`."""
 
-    The group's mean and its slowest drifts change sign at random and the rest moves, since a shift would cut a drift
-    in two. Regression shrinks each frequency of the noise by up to one minus its leverage. That is undone in full,
-    which errs on the safe side; the usual square root rejects 9% at the 5% level when all is autocorrelated.
+    drifts: Float[np.ndarray, "drifts tests"]
+    rest: Float[np.ndarray, "moves tests"]
+
+
+class Evidence(NamedTuple):
+    """The statistic, and all that its null is drawn from."""
+
+    correlation: Float[np.ndarray, " tests"]
+    moves: list[Moves]
+
+
+def _moves(a: Table, b: Table, basis: Table, permute: Permute | None) -> Moves:
+    """What the inner products of one group's residuals could have been.
+
+    The group's mean and its slowest drifts change sign and the rest moves, since a shift would cut a drift in two.
+    Regression shrinks each frequency of the noise by up to one minus its leverage. That is undone in full, which errs
+    on the safe side; the usual square root rejects 9% at the 5% level when all is autocorrelated.
     """
     rows = len(a)
-    orders = np.arange(min(_DRIFTS, rows // 8) + 1 if null == "shift" else 1)
+    orders = np.arange(1 if permute else min(_DRIFTS, rows // 8) + 1)
     slow = unit_columns(np.cos(np.pi * np.outer(np.arange(rows) + 0.5, orders) / rows))
     free = np.maximum(1 - np.sum((slow.T @ basis) ** 2, axis=1, keepdims=True), _LEAST_FREE)
-    flipped = rng.choice([-1.0, 1.0], (draws, len(orders))) @ ((slow.T @ a) * (slow.T @ b) / free)
+    drifts = (slow.T @ a) * (slow.T @ b) / free
     a, b, basis = (part - slow @ (slow.T @ part) for part in (a, b, basis))
-    if null == "permute":
+    if permute:
         free = max(1 - np.vdot(basis, basis) / max(rows - 1, 1), _LEAST_FREE)
-        return flipped + permuted_products(rng, a, b, draws) / np.sqrt(free)
+        return Moves(drifts, permute(a, b) / np.sqrt(free))
     leverage = np.sum(np.abs(fft.rfft(np.hstack([slow, basis]), axis=0)) ** 2, axis=1, keepdims=True) / rows
     b = fft.irfft(fft.rfft(b, axis=0) / np.maximum(1 - leverage, _LEAST_FREE), rows, axis=0)
-    return flipped + shifted_products(rng, a, b, draws)
+    return Moves(drifts, shifted_products(a, b))
 
 
-def _block_null(rng: np.random.Generator, block: Block, null: Null, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """A block's partial correlations, and draws from their null, in which rows stay within their groups."""
-    a, b = (unit_columns(residuals(scores, block.basis)) for scores in (block.a, block.b))
-    groups = (block.group == label for label in np.unique(block.group))
-    moved = sum(_moved_products(rng, a[rows], b[rows], block.basis[rows], null, draws) for rows in groups)
-    return np.vecdot(a, b, axis=0), np.asarray(moved)
+def _burstiness(a: Table, b: Table, groups: list[Rows]) -> Float[np.ndarray, " tests"]:
+    """How much wider the null must be because a and b are noisy in the same rows, which moving the rows would hide."""
+    apart = sum(np.sum(a[rows] ** 2, axis=0) * np.mean(b[rows] ** 2, axis=0) for rows in groups)
+    return np.sqrt(np.maximum(np.sum((a * b) ** 2, axis=0) / np.maximum(apart, 1e-300), 1))
 
 
-def sequential_test(rng: np.random.Generator, blocks: Iterable[Block], null: Null, draws: int) -> Outcome:
-    """Whether the mean correlation over the blocks is above zero, corrected across the tests."""
-    sizes, observed, nulls = zip(
-        *((len(block.a) - block.basis.shape[1], *_block_null(rng, block, null, draws)) for block in blocks), strict=True
-    )
-    correlation, drawn = (np.average(parts, axis=0, weights=sizes) for parts in (observed, nulls))
-    spread = np.maximum(drawn.std(axis=0), 1e-9)
-    return Outcome(correlation, drawn, corrected_p(correlation / spread, drawn / spread))
+def gather(blocks: Sequence[Block], permute: Permute | None = None) -> Evidence:
+    """The mean partial correlation over the blocks. Rows move within their groups, by shifts unless `permute`."""
+    sizes = np.array([len(block.a) - block.basis.shape[1] for block in blocks])
+    correlation, moves = np.zeros(blocks[0].a.shape[1]), []
+    for block, share in zip(blocks, sizes / sizes.sum(), strict=True):
+        a, b = (unit_columns(residuals(scores, block.basis)) for scores in (block.a, block.b))
+        groups = [block.group == label for label in np.unique(block.group)]
+        correlation += share * np.vecdot(a, b, axis=0)
+        widening = _burstiness(a, b, groups)
+        for rows in groups:
+            drifts, rest = _moves(a[rows], b[rows], block.basis[rows], permute)
+            moves.append(Moves(share * drifts, share * widening * rest))
+    return Evidence(correlation, moves)
+
+
+def pooled(each: Sequence[Evidence]) -> Evidence:
+    """The mean over participants, all shifted alike, so that what one stimulus does to all is part of the null."""
+
+    def mean(moves: Sequence[Moves]) -> Moves:
+        drifts, shifts = (min(map(len, tables)) for tables in zip(*moves, strict=True))
+        either_way = np.arange(shifts) - shifts // 2
+        return Moves(
+            np.mean([one.drifts[:drifts] for one in moves], axis=0),
+            np.mean([one.rest[either_way] for one in moves], axis=0),
+        )
+
+    by_block = zip(*(one.moves for one in each), strict=True)
+    return Evidence(np.mean([one.correlation for one in each], axis=0), [*map(mean, by_block)])
+
+
+def judge(rng: np.random.Generator, evidence: Evidence, draws: int) -> Outcome:
+    """Whether the correlation is above zero, corrected across the tests."""
+    null = np.zeros((draws, len(evidence.correlation)))
+    for drifts, rest in evidence.moves:
+        null += rng.choice([-1.0, 1.0], (draws, len(drifts))) @ drifts
+        null += rng.choice(rest, draws, replace=len(rest) != draws)
+    spread = np.maximum(null.std(axis=0), 1e-9)
+    return Outcome(evidence.correlation, null, corrected_p(evidence.correlation / spread, null / spread))
 
 
 def shift_test(
@@ -91,5 +135,5 @@ def shift_test(
     a = as_table("components", components)
     b = np.repeat(as_table("behaviour", np.ravel(behaviour), len(a)), 2 * a.shape[1], axis=1)
     block = Block(np.hstack([a, -a]), b, np.full((len(a), 1), len(a) ** -0.5), np.zeros(len(a), int))
-    both = sequential_test(generator(key), [block], "shift", Settings(draws=draws).draws)
+    both = judge(generator(key), gather([block]), Settings(draws=draws).draws)
     return Outcome(both.correlation[: a.shape[1]], both.null[:, : a.shape[1]], both.p_value.reshape(2, -1).min(axis=0))

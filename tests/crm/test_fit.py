@@ -104,6 +104,18 @@ def test_the_shift_test_finds_behaviour_of_either_sign_and_respects_autocorrelat
     assert (found.p_value <= 0.05).tolist() == [True, False]
 
 
+def test_noise_that_comes_in_shared_bursts_is_not_a_correlation():
+    rng = np.random.default_rng(0)
+    pairs = rng.normal(size=(200, 2, 300)) * np.exp(rng.normal(size=(200, 1, 300)))
+    assert np.mean([crm.shift_test(KEY, a, b, draws=199).p_value.item() <= 0.05 for a, b in pairs]) <= 0.08
+
+
+@pytest.mark.parametrize("test", ["shift", "permute"])
+def test_nulls_have_the_known_spread_on_independent_rows(test):
+    found = crm.fit(KEY, related(1000)[0], related(1000, seed=1)[1], test=test, draws=499).cca
+    assert found.null.std() == pytest.approx(800**-0.5, rel=0.15)
+
+
 def test_a_folds_own_pairing_cannot_reach_its_ridge_or_pca():
     x, y = related()
     broken = np.vstack([y[:120], y[120:180][::-1], y[180:]])
@@ -179,11 +191,11 @@ def test_stacked_pairs_of_noise_trials_score_at_chance():
 
 @pytest.mark.parametrize("name", ["drifting", "groups", "previous_row_only", "past_words_only"])
 def test_null_data_are_rarely_rejected(name):
-    assert max(calibration.rejections(calibration.NULLS[name], 12).values()) <= 2 / 12
+    assert (calibration.p_values(calibration.NULLS[name], 12) <= 0.05).sum().max() <= 2
 
 
 def test_a_weak_planted_correlation_is_found():
-    assert min(calibration.rejections(partial(calibration.planted, width=5), 4).values()) == 1
+    assert calibration.p_values(partial(calibration.planted, width=5), 4).max(axis=None) <= 0.05
 
 
 @pytest.mark.parametrize(

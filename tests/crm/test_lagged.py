@@ -27,6 +27,21 @@ def test_anticipation_is_told_from_past_words(anticipation, expected):
     np.testing.assert_allclose(group.crm.standard_error, stats.sem([one.crm.correlation for one in each]))
 
 
+def test_copies_of_one_participant_add_no_evidence():
+    noise = np.random.default_rng(1).normal(size=(20000, 5))
+    one = crm.lagged(KEY, noise, RATE, ONSETS, FEATURES, np.linspace(-1, 1, 9))
+    assert one.partial.correlation.max() > 0, "flipping signs alone would call this lag significant"
+    assert crm.group_test(KEY, [one] * 7).partial.p_value.min() >= one.partial.p_value.min() - 0.05 > 0.05
+
+
+def test_a_group_may_differ_in_events_but_not_in_folds():
+    signal, whole = analyse(0, 1.5)
+    cut = crm.lagged(KEY, signal[:-300], RATE, ONSETS, FEATURES, LAGS)
+    assert crm.group_test(KEY, [whole, cut] * 3).beyond_confound.tolist() == [False, True, True]
+    with pytest.raises(InputError, match="same number of folds"):
+        crm.group_test(KEY, [whole, analyse(0, 1.5, folds=2)[1]])
+
+
 def test_shared_covariances_give_what_a_plain_loop_gives():
     signal, found = analyse(0, 1.0, ridge=0)
     x, previous = signal[np.rint((ONSETS + LAGS[1]) * RATE).astype(int)], np.vstack([FEATURES.mean(0), FEATURES[:-1]])

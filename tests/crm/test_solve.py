@@ -160,6 +160,19 @@ def test_the_kernel_runs_under_vmap_in_float32_and_returns_a_status():
     assert not jax.config.jax_enable_x64
 
 
+def test_the_other_kernels_run_under_vmap():
+    def optima(*matrices):
+        curves, _, _ = crm.sweep_kernel(*matrices, jnp.linspace(-1, 1, 3))
+        sparse = crm.sparse_kernel(*matrices, nonzero=(P, Q))
+        return curves[1, 0], crm.branch_roots_kernel(*matrices).correlation[0], sparse.correlation[0]
+
+    problems = problem(0), problem(1)
+    found = jax.jit(jax.vmap(optima))(*map(np.stack, zip(*problems, strict=True)))
+    for (cxx, cyy, cxy, dxy), (plain, root, sparse) in zip(problems, np.transpose(found), strict=True):
+        assert plain == pytest.approx(linalg.norm(*whitened(cxx, cyy, cxy), 2), abs=1e-3)
+        assert [root, sparse] == pytest.approx([crm.solve(cxx, cyy, cxy, dxy).correlation[0]] * 2, abs=1e-3)
+
+
 def test_gradients_match_finite_differences():
     start, direction = [np.eye(P), *problem()[1:]], problem(1)
 
