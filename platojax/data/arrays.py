@@ -12,9 +12,8 @@ import numpy as np
 from scipy import io
 
 from platojax.data import files, npy
-from platojax.data.limits import check_limit
 from platojax.data.series import Mapped, Stored
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 SUFFIXES = (".npy", ".npz", ".mat", ".h5", ".hdf5")
 GLMSINGLE = ("modelmd", "betasmd")

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from platojax.data import files
 from platojax.data.lazy import LazyResponses
-from platojax.data.limits import check_limit
 from platojax.data.settings import Settings
 from platojax.data.subject import Subject
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 _LAYOUTS = {
     "folder": "one NAME.npz a subject",

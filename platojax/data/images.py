@@ -15,9 +15,8 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from platojax.data import files, lazy
-from platojax.data.limits import check_limit
 from platojax.data.series import Mapped, Series, Stored, side_of
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 SUFFIXES = (".nii", ".mgh", ".mgz", ".gii")
 

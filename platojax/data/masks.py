@@ -10,9 +10,8 @@ import numpy as np
 
 from platojax.data import arrays, files, images, lazy
 from platojax.data.layout import Layout, Surface, Volume
-from platojax.data.limits import check_limit
 from platojax.data.series import Series
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 _SAME_PLACE_MM = 1e-3
 

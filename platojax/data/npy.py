@@ -12,8 +12,7 @@ from typing import IO
 import numpy as np
 
 from platojax.data import files, lazy
-from platojax.data.limits import check_limit
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 _ZIP_HEADER = struct.Struct("<26xHH")  # the fixed fields, then the lengths of the name and of the extra field
 

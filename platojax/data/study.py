@@ -11,11 +11,10 @@ import pandas as pd
 
 from platojax.data import arrays, files, images, masks, tables, trials
 from platojax.data.lazy import LazyResponses
-from platojax.data.limits import check_limit
 from platojax.data.series import Series, Stored, side_of
 from platojax.data.settings import Settings
 from platojax.data.subject import Subject
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 _ENTITY = re.compile(r"(?i)(?<![a-z])(?:(ses|task|run)-([a-z0-9]+)|(ses|run)(?:sion)?_?([0-9]+))")
 _VALUES = images.SUFFIXES + arrays.SUFFIXES

@@ -9,8 +9,7 @@ from jaxtyping import Bool, Float, Shaped
 
 from platojax.data.layout import Layout
 from platojax.data.lazy import LazyResponses, spans
-from platojax.data.limits import check_limit
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
 LABELS = ("stimulus", "run", "session", "held_out")
 _YES, _NO = ("1", "true", "yes", "test"), ("0", "false", "no", "train")

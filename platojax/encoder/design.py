@@ -10,10 +10,8 @@ from platojax.encoder.blocks import bucket, pad
 from platojax.encoder.clean import Runs
 from platojax.encoder.reliability import Repeats
 from platojax.encoder.settings import Settings
-from platojax.errors import InputError
+from platojax.errors import InputError, check_limit
 
-MOST_TRIALS = 1_000_000
-MOST_VOXELS = 2_000_000
 SHORTEST_RUN = 8  # trials needed to centre a new run, unless the study's usual run is shorter
 BLOCKED = 0.25  # share of the signal in the means beyond which they are kept
 
@@ -152,11 +150,8 @@ def read_design(
 ) -> Design:
     """Check the labels against the data's shape, and settle all that needs no voxel."""
     trials, voxels = shape
-    if trials > MOST_TRIALS or voxels > MOST_VOXELS:
-        raise InputError(
-            f"responses are {trials:,} trials x {voxels:,} voxels; the limits are {MOST_TRIALS:,} and "
-            f"{MOST_VOXELS:,}. Check that rows are trials, or use a mask."
-        )
+    check_limit("trials", trials, "responses", "Check that rows are trials, or use some of the sessions.")
+    check_limit("voxels", voxels, "responses", "Use a mask.")
     mask = np.ones(trials, bool) if train is None else labels("train", train, trials)
     if mask.dtype != bool:
         raise InputError(f"train must be True or False for each trial, but holds {mask.dtype}.")

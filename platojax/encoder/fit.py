@@ -15,7 +15,7 @@ from platojax.encoder.model import Encoder, centre_new_runs, finish
 from platojax.encoder.reliability import survey, voxel_weights
 from platojax.encoder.residual import fit_network
 from platojax.encoder.settings import COMPONENTS, DIMS, Settings
-from platojax.encoder.validation import Validation, choose_dims, set_aside
+from platojax.encoder.validation import Validation, choose_dims, choose_offset, set_aside
 from platojax.errors import InputError
 
 DEFAULT = Settings()
@@ -161,6 +161,8 @@ def fit_and_encode(
         notes.append(f"Shrunk to {linear.shape[1]} dimensions: {reason}.")
     index, names, count, shortest = design.groups()
     embedding = finish(network, centre_new_runs(np.asarray(found.scores @ linear)[: len(index)], index, count == 0))
+    offset = choose_offset(embedding, validation) if validation else np.zeros(linear.shape[1], np.float32)
+    embedding += offset
     coefficients, mean = jax.device_get(_regress(found.basis, pad(embedding, len(runs.train)), runs.train))
     patterns = (found.loadings @ coefficients).T / np.where(gain > 0, gain, np.inf)
     encoder = Encoder(
@@ -168,6 +170,7 @@ def fit_and_encode(
         projection=weights[:, None] ** 2 * (found.loadings @ (np.asarray(found.rotation) @ linear)),
         effects=np.asarray(found.effects)[np.flatnonzero(count)] @ linear,
         network=network,
+        offset=offset,
         reliability=reliability,
         patterns=patterns,
         baseline=np.asarray(voxels.origin) + voxels.mean - mean @ patterns,

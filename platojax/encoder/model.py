@@ -20,6 +20,7 @@ class Encoder:
     projection: Float[np.ndarray, "voxels dims"]  # from standard units
     effects: Float[np.ndarray, "runs dims"]  # of each run in `runs`, after the projection
     network: dict[str, np.ndarray]  # empty for a linear encoder
+    offset: Float[np.ndarray, " dims"]  # added last
     reliability: Float[np.ndarray, " voxels"]  # correlation between repeats; 0 for a voxel left out
     patterns: Float[np.ndarray, "dims voxels"]  # the response that goes with a unit of each dimension
     baseline: Float[np.ndarray, " voxels"]  # the response that goes with an embedding of zero
@@ -101,7 +102,7 @@ def encode(
         part = pad_block((units, projection), columns, block.shape[1])
         total = _project(total, block, *part).block_until_ready()
     z = np.asarray(total)[:trials] - np.asarray(encoder.effects)[place[index]]
-    return finish(encoder.network, centre_new_runs(z, index, place < 0))
+    return finish(encoder.network, centre_new_runs(z, index, place < 0)) + encoder.offset
 
 
 def decode(encoder: Encoder, z: Float[ArrayLike, "*rows dims"]) -> Float[np.ndarray, "*rows voxels"]:

@@ -33,11 +33,6 @@ def _solve(between: Array, total: Array, scale: Array, ridge: Array, dims: int) 
     return scale[:, None] * directions * jnp.sqrt(rho / (1 - rho**2))
 
 
-@jax.jit
-def _validate(scores: Array, linear: Array, validation: Validation) -> Array:
-    return retrieval_loss(scores[validation.rows] @ linear, validation.valid)
-
-
 def pooled(
     scores: Float[Array, "rows width"],
     variance: Float[np.ndarray, " components"],
@@ -56,10 +51,16 @@ def pooled(
     ridge = pad(fade + len(variance) / trials * variance[-1] / variance, width)
     scale = pad(variance**-0.5, width)
     covariances = _covariances(scores, scale, repeats)
-    found = [_solve(*covariances, scale, shrinkage * ridge + 1e-3, dims) for shrinkage in shrinkages]
-    losses = [0.0 if validation is None else float(_validate(scores, linear, validation)) for linear in found]
+
+    def solve(shrinkage: float) -> np.ndarray:
+        return np.asarray(_solve(*covariances, scale, shrinkage * ridge + 1e-3, dims))
+
+    if validation is None:
+        return solve(shrinkages[0]), shrinkages[0]
+    found, pairs = [solve(shrinkage) for shrinkage in shrinkages], np.asarray(scores)[validation.rows]
+    losses = [float(retrieval_loss(pairs @ linear, validation.valid)) for linear in found]
     best = int(np.argmin([losses[0] - MARGIN, *losses[1:]]))
-    return np.asarray(found[best]), shrinkages[best]
+    return found[best], shrinkages[best]
 
 
 def deal_views(random: np.random.Generator, design: Design, stimuli: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""Training stimuli set aside to choose the shrinkage and the dimensions, and to stop the network."""
+"""Training stimuli set aside to choose the shrinkage, the dimensions and the offset, and to stop the network."""
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -13,6 +14,7 @@ from platojax.linalg import unit
 FEWEST, MOST = 24, 512  # stimuli
 DRAWS = 4
 WIDTHS = (2, 4, 8, 12, 16, 24, 32, 48, 64)  # few, so that the subjects of a cohort tend to agree
+OFFSETS = (0.0, 0.5, 0.75)  # in root mean square lengths of a row
 
 
 class Validation(NamedTuple):
@@ -32,6 +34,7 @@ def set_aside(random: np.random.Generator, design: Design, share: float) -> tupl
     return stimuli[size:], Validation(rows, np.arange(bucket(size)) < size)
 
 
+@jax.jit
 def retrieval_loss(pairs: Float[Array, "draws 2 stimuli dims"], valid: Bool[np.ndarray, " stimuli"]) -> Array:
     """The mean log rank of a trial's repeat among the other stimuli, by cosine."""
     first, second = unit(pairs[:, 0]), unit(pairs[:, 1])
@@ -54,3 +57,14 @@ def choose_dims(z: Float[np.ndarray, "rows dims"], validation: Validation) -> in
         if np.all(sums.mean(0) < 3 * sums.std(0) / np.sqrt(len(sums))):
             return width
     return z.shape[1]
+
+
+def choose_offset(z: Float[np.ndarray, "rows dims"], validation: Validation) -> Float[np.ndarray, " dims"]:
+    """A constant for the weakest dimension, which lets cosine similarity see how long a row is.
+
+    A trial with little signal, such as a lapse, then lies close to all others instead of pointing somewhere at random.
+    """
+    pairs = z[validation.rows]
+    length = np.sqrt(np.mean(np.sum(pairs**2, axis=-1)))
+    offsets = np.outer(OFFSETS, length * np.eye(z.shape[1])[-1]).astype(np.float32)
+    return min(offsets, key=lambda offset: float(retrieval_loss(pairs + offset, validation.valid)))

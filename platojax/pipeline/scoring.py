@@ -40,13 +40,18 @@ def evaluate(
 
 
 def score_repeats(key: PRNGKeyArray, subject: Subject, stimuli: Ids) -> Scores | None:
-    """Each showing of the stimuli against each other, centred on the training trials as the shared space is."""
+    """Each showing of the stimuli against each other, by plain cosine similarity.
+
+    Constant columns are left out, and so is a mean that is longer than the rows' spread: it would swamp the cosine.
+    """
     assert subject.embedding is not None
     assert subject.held_out is not None
     if (trials := repeat_trials(subject.stimulus, stimuli)) is None:
         return None
-    training = subject.embedding[~subject.held_out]
-    showings = subject.embedding[trials] - training.sum(axis=0, dtype=float) / max(len(training), 1)
+    training = subject.embedding[~subject.held_out if not subject.held_out.all() else slice(None)].astype(float)
+    mean, variance, constant = training.mean(axis=0), training.var(axis=0), np.ptp(training, axis=0) == 0
+    swamps = np.sum(mean[~constant] ** 2) > variance.sum()
+    showings = subject.embedding[trials] - np.where(constant | swamps, mean, 0)
     return metrics.scores(key, {f"showing {k}": rows for k, rows in enumerate(showings, start=1)})
 
 

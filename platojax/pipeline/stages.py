@@ -48,6 +48,8 @@ class Stages:
                 return compute(progress)
             place = Path(self.folder).expanduser() / f"{stage}-{_digest(inputs())}"
             with FileLock(place.with_suffix(".lock")):
+                for unfinished in place.parent.glob(f".{place.name}-*"):  # left by a job killed while it saved
+                    shutil.rmtree(unfinished)
                 if place.exists():
                     try:
                         result = store.load(place)

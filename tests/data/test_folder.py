@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from platojax.data import Settings, Subject, lazy, limits, load_cohort
+from platojax import errors
+from platojax.data import Settings, Subject, lazy, load_cohort
 from platojax.errors import InputError
 
 RESPONSES = np.random.default_rng(0).integers(-999, 999, (24, 5003)).astype(np.int16)
@@ -145,7 +146,7 @@ def test_ids_mean_the_same_however_they_are_stored(tmp_path):
 
 @pytest.mark.parametrize("what", ["subjects", "trials", "voxels", "bytes read whole"])
 def test_limits(tmp_path, monkeypatch, what):
-    monkeypatch.setitem(limits.MOST, what, 0)
+    monkeypatch.setitem(errors.MOST, what, 0)
     with pytest.raises(InputError, match=f"{what} are over the limit"):
         load(tmp_path)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import permutations
 
 import jax
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from platojax import encoder
 from platojax.encoder import blocks
 from platojax.errors import InputError
+from platojax.metrics import retrieval
 
 NETWORK = encoder.NetworkSettings(steps=100, hidden=16, batch=64)
 
@@ -100,6 +102,18 @@ def test_validation_chooses_the_dimensions(fit, trials, settings):
     assert "8 dimensions" in str(found)
 
 
+def test_the_offset_helps_to_retrieve_trials_with_no_signal(fit, trials, settings):
+    random = np.random.default_rng(0)
+    signal = 2 * trials.signal * (random.random((990, 1)) > 0.15)
+    found, z = fit(trials, responses=signal + random.normal(size=signal.shape))
+    held = np.argsort(trials.stimulus)[:120].reshape(40, 3).T
+    without, with_offset = (
+        np.mean([retrieval(a, b).mean_rank for a, b in permutations(rows[held], 2)]) for rows in (z - found.offset, z)
+    )
+    assert with_offset < 0.85 * without
+    assert not fit(trials, settings=replace(settings, validation=0.0))[0].offset.any()
+
+
 @pytest.mark.parametrize("mcca", ["per_view", "none"])
 @pytest.mark.parametrize("reliability", ["correlation", "none"])
 def test_stages_can_be_left_out(fit, trials, settings, explained, mcca, reliability):
@@ -120,9 +134,9 @@ def test_one_row_is_encoded_as_in_a_batch(fitted, trials):
 
 def test_new_runs_are_centred_on_their_own_trials(fit, fitted, trials):
     found, z = fitted
-    rows = trials.responses[:45] + 0.05
+    rows, centred = trials.responses[:45] + 0.05, z[:45] - z[:45].mean(0) + found.offset
     for given in ({"run": [99] * 45}, {"run": [3] * 45, "new_runs": True}):
-        np.testing.assert_allclose(encoder.encode(found, rows, **given), z[:45] - z[:45].mean(0), atol=0.1)
+        np.testing.assert_allclose(encoder.encode(found, rows, **given), centred, atol=0.1)
     with pytest.raises(InputError, match=r"run 99 was not seen.*has 3"):
         encoder.encode(found, rows[:3], run=[99] * 3)
     found, z = fit(trials, train=trials.run > 0)
@@ -168,7 +182,7 @@ def test_bad_input_is_refused(fit, trials, changes, message):
 
 
 def test_limits_and_settings_are_checked_without_data():
-    with pytest.raises(InputError, match="limits"):
+    with pytest.raises(InputError, match="voxels are over the limit"):
         encoder.check((4, 10**7), [0, 0, 1, 1])
     with pytest.raises(InputError, match=r"encoder\.mcca"):
         encoder.Settings(mcca="both")

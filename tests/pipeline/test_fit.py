@@ -146,6 +146,22 @@ def test_every_subject_is_checked_before_any_is_encoded(tiny_cohort, tiny_encode
     assert not said
 
 
+def test_five_real_fingers_are_too_few_to_align_without_pairs(shared):
+    file = np.load(shared / "data/pcm-fingers/fingers.npz")
+    cohort = {
+        f"s{i}": pj.Subject(responses=file[f"patterns_{i}"], stimulus=file[f"finger_{i}"], run=file[f"run_{i}"])
+        for i in range(7)
+    }
+    with pytest.raises(pj.InputError, match=r"too few|at least"):
+        pj.fit(KEY, cohort, align=pj.alignment.Settings(method="joint"))
+
+
+def test_a_subject_with_no_variance_is_named(tiny_cohort, tiny_encoder):
+    flat = np.ones(tiny_cohort["sub-01"].shape)
+    with pytest.raises(pj.InputError, match=r"sub-01: All 40 voxels are constant"):
+        pj.fit(KEY, changed(tiny_cohort, "sub-01", responses=flat), encoder=tiny_encoder)
+
+
 def test_a_stray_nan_is_placed(tiny_cohort, tiny_encoder):
     responses = tiny_cohort["sub-01"].responses.copy()
     responses[17, 5] = np.nan

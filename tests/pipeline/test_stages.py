@@ -1,3 +1,6 @@
+import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,6 +11,15 @@ import pytest
 
 import platojax as pj
 from platojax.pipeline.stages import Stages
+
+KILLED_WHILE_SAVING = """
+import pathlib, signal, sys, numpy as np
+from platojax.pipeline.stages import Stages
+stages = Stages(sys.argv[1])
+stages.once("stage", "first", lambda: 1, lambda _: np.arange(500))
+pathlib.Path.rename = lambda *_: signal.raise_signal(signal.SIGKILL)
+stages.once("stage", "second", lambda: 2, lambda _: np.zeros(500))
+"""
 
 
 def reused(said):
@@ -28,6 +40,24 @@ def test_an_interrupted_fit_continues_to_the_same_result(tiny_cohort, tiny_encod
         model = fit((said := []).append)
         assert reused(said) == expected
         np.testing.assert_equal(jax.tree.leaves(model), jax.tree.leaves(tiny_model))
+
+
+def test_a_process_killed_while_saving_leaves_no_lock_and_no_half_stage(tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, tmp_path]).returncode == -signal.SIGKILL
+    assert list(tmp_path.glob(".stage-*"))
+    found = [Stages(tmp_path).once("stage", "", lambda n=n: n, lambda _: np.ones(500)) for n in (1, 2)]
+    np.testing.assert_equal(found, [np.arange(500), np.ones(500)])
+    assert not list(tmp_path.glob(".stage-*"))
+
+
+def test_a_sweep_over_alignments_encodes_each_subject_once(tiny_cohort, tiny_encoder, tmp_path):
+    def job(seed):
+        pj.fit(jax.random.key(seed), tiny_cohort, encoder=tiny_encoder, cache=tmp_path, progress=said.append)
+
+    said = []
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(job, range(2)))
+    assert sorted(reused(said)) == ["sub-01", "sub-02", "sub-03"]
 
 
 def test_other_data_split_or_settings_reuse_nothing(tiny_cohort, tiny_encoder, tmp_path):
