@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+from jax.lax.linalg import SvdAlgorithm, svd
 from jaxtyping import Array, ArrayLike, Float
 
 
@@ -11,10 +12,17 @@ def unit(rows: Float[ArrayLike, "*rows dims"]) -> Float[Array, "*rows dims"]:
     return rows / jnp.sqrt(jnp.where(squares > 0, squares, 1))
 
 
+@jax.jit
 def polar(matrix: Float[Array, "*batch m n"]) -> Float[Array, "*batch m n"]:
     """The nearest matrix with orthonormal rows or columns."""
-    left, _, right = jnp.linalg.svd(matrix, full_matrices=False)
-    return left @ right
+
+    def by(algorithm: SvdAlgorithm) -> Array:
+        left, _, right = svd(matrix, full_matrices=False, algorithm=algorithm)
+        return jnp.matmul(left, right, precision="highest")
+
+    # LAPACK's quick method can fail to converge when singular values cluster, as a near-rotation's do.
+    quick = by(SvdAlgorithm.DEFAULT)
+    return jax.lax.cond(jnp.isfinite(quick).all(), lambda: quick, lambda: by(SvdAlgorithm.QR))
 
 
 def descending_eigh(matrix: Float[Array, "*batch n n"]) -> tuple[Float[Array, "*batch n"], Float[Array, "*batch n n"]]:

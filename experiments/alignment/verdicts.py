@@ -21,7 +21,7 @@ class Settings:
 
     fits: int = 200
     seed: int = 1
-    dims: tuple[int, ...] = (24, 24, 64)
+    dims: tuple[int, ...] = (16, 16, 24)
     align: alignment.Settings = field(default_factory=alignment.Settings)
 
 

@@ -109,22 +109,23 @@ def _fit(
     shuffling, halving, fitting, testing = jax.random.split(key, 4)
     rng = generator(shuffling)
     clouds, axes = gather(rng, rows, rng.permutation(pairs, axis=1), min(width, settings.dims))
-    halves = joint.fit_halves(halving, clouds, settings, progress)
+    maps, halves = joint.explore(halving, clouds, settings, progress)
     if method == "paper":
         shuffled = [rng.permutation(each @ own) for each, own in zip(rows, axes, strict=True)]
         maps = np.asarray(paper.fit_paper(fitting, shuffled, settings.paper, progress).maps)
     else:
-        maps = joint.fit_whole(fitting, clouds, halves, settings, progress)
+        progress("refining on all rows")
+        maps = joint.refine(fitting, clouds, maps, halves.trusted, settings)
 
     progress("weighing the evidence")
-    variances = joint.variances(clouds)
+    variances = clouds.variance
     pooled = np.sum((maps.mT * variances[:, None] @ maps)[halves.trusted], axis=0)
     maps = maps @ np.linalg.eigh(pooled)[1][:, ::-1]
     # The halves vouch only for a final fit that agrees with them.
-    final = [evidence.agreement(evidence.round_trips(maps, half, halves.trusted), variances) for half in halves.maps]
+    final = [evidence.agreement(maps, half, halves.trusted, variances) for half in halves.maps]
     agreement = np.minimum(halves.agreement, np.max(final, axis=0))
     settled = np.sum(pairs >= 0, axis=1).min() >= 10
-    symmetry = 0.0 if settled else evidence.symmetry(testing, clouds, maps, halves.trusted, settings.starts)
+    symmetry = 0.0 if settled else evidence.symmetry(testing, clouds, maps, halves.trusted)
     dimensions = evidence.pinned(evidence.round_trips(*halves.maps, halves.trusted), maps)
     judged = [
         verdict.judge(agreement[subject], halves.fit[subject], dimensions[subject], symmetry, halves.trusted[subject])
@@ -143,6 +144,6 @@ def _from_pairs(rows: Sequence[np.ndarray], pairs: Int[np.ndarray, "subjects pai
     fresh = directions(np.where(even[:, None], paired @ other, paired @ one))
     fit = np.sum(fresh * directions(fresh.sum(axis=0) - fresh), axis=(1, 2)) / seen.sum(axis=1)
     trips = evidence.round_trips(one, other, everyone)
-    agreement = evidence.agreement(trips, np.sqrt(variances))
+    agreement = evidence.agreement(one, other, everyone, np.array(variances))
     judged = map(verdict.judge_paired, agreement, fit, evidence.pinned(trips, maps), seen.sum(axis=1))
     return [own @ each for own, each in zip(axes, maps, strict=True)], list(judged)

@@ -59,15 +59,15 @@ def match_centres(
 
 
 def relative_similarity(
-    rows: Float[Array, "rows dims"], anchors: Float[Array, "anchors dims"], csls: int, exact: bool = False
+    rows: Float[Array, "rows dims"], anchors: Float[Array, "anchors dims"], csls: int
 ) -> tuple[Float[Array, "rows dims+2"], Float[Array, "dims+2 anchors"]]:
     """Two factors whose product is each row's CSLS to the anchors, scaled to length one.
 
     The product has rank dims + 2, so rows are compared at that width, not at the number of anchors.
     """
     anchors = unit(anchors)
-    own = jnp.column_stack([rows, hubness(rows, anchors, csls, exact), jnp.ones(len(rows))])
-    basis = jnp.vstack([2 * anchors.T, -jnp.ones(len(anchors)), -hubness(anchors, rows, csls, exact)])
+    own = jnp.column_stack([rows, hubness(rows, anchors, csls), jnp.ones(len(rows))])
+    basis = jnp.vstack([2 * anchors.T, -jnp.ones(len(anchors)), -hubness(anchors, rows, csls)])
     length = jnp.sqrt(jnp.sum(own @ (basis @ basis.T) * own, axis=1, keepdims=True))
     return jnp.where(present(rows)[:, None] & (length > 0), own / length, 0), basis
 
@@ -81,7 +81,6 @@ def first_rotation(
     restarts: int,
     neighbours: int,
     csls: int,
-    exact: bool = False,
 ) -> Float[Array, "dims dims"]:
     """Procrustes from each source row to the mean of the target rows that stand most like it to the anchors."""
     rounds, _, dims = source_centres.shape
@@ -92,8 +91,8 @@ def first_rotation(
         jax.random.split(search, rounds), source_centres, target_centres
     )
     matched = jnp.take_along_axis(target_centres, orders[:, :, None], axis=1)
-    queries, query_basis = relative_similarity(source, source_centres.reshape(-1, dims), csls, exact)
-    keys, key_basis = relative_similarity(target, matched.reshape(-1, dims), csls, exact)
+    queries, query_basis = relative_similarity(source, source_centres.reshape(-1, dims), csls)
+    keys, key_basis = relative_similarity(target, matched.reshape(-1, dims), csls)
     queries = queries @ (query_basis @ key_basis.T)
-    hubs = hubness(keys, queries, csls, exact)
-    return polar(source.T @ neighbour_means(queries, keys, hubs, target, neighbours, exact))
+    hubs = hubness(keys, queries, csls)
+    return polar(source.T @ neighbour_means(queries, keys, hubs, target, neighbours))

@@ -12,6 +12,7 @@ from platojax.errors import InputError
 
 LEAST_ROWS = 50
 MOST_SUBJECTS, MOST_ROWS, MOST_DIMS = 512, 2_000_000, 4096
+_RANGES = {"effort": (0.01, 1000), "starts": (1, 10_000), "restarts": (2, 100), "dims": (2, MOST_DIMS)}
 type Pairs = Mapping[str, Int[ArrayLike, " pairs"]]
 
 
@@ -94,8 +95,6 @@ def standardise(name: str, z: ArrayLike) -> tuple[Float[np.ndarray, "rows dims"]
 def _check_settings(settings: Settings) -> None:
     if settings.method not in ("auto", "joint", "paper", "paired"):
         raise InputError(f"There is no alignment method {settings.method!r}. Use auto, joint, paper or paired.")
-    if not (0 < settings.effort <= 1000 and 2 <= settings.starts <= 10_000 and settings.dims >= 2):
-        raise InputError(
-            f"align.effort={settings.effort}, align.starts={settings.starts} or align.dims={settings.dims} cannot be "
-            "used. Give an effort above 0 and up to 1,000, 2 to 10,000 starts, and 2 or more dims."
-        )
+    for name, (least, most) in _RANGES.items():
+        if not least <= (value := getattr(settings, name)) <= most:
+            raise InputError(f"align.{name}={value} cannot be used. Give a value from {least:,} to {most:,}.")

@@ -10,8 +10,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 BLOCK = 512
 """Rows handled at once: their products with a picture of the others stay in a CPU's cache."""
-WHITENING = 0.25
-"""Variances are raised to minus this. The weak dimensions decide retrieval, but full whitening overfits."""
 _LEAST_CAPACITY = 2**17
 _RUN = 32
 
@@ -22,6 +20,8 @@ class Clouds(NamedTuple):
     rows: Float[Array, "capacity dims"]
     first: Int[np.ndarray, " subjects"]
     counts: Int[np.ndarray, " subjects"]
+    variance: Float[np.ndarray, "subjects dims"]
+    """Before whitening."""
     colour: Float[np.ndarray, "subjects dims"]
     """The factors that undo the whitening."""
     paired: Float[np.ndarray, "subjects pairs dims"]
@@ -42,17 +42,19 @@ def gather(
     first = np.cumsum(counts, dtype=np.int32) - counts
     stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + BLOCK)), dims), np.float32)
     paired = np.zeros((len(counts), _power_of_two(pairs.shape[1]), dims), np.float32)
-    colour, axes = np.ones((len(counts), dims), np.float32), []
+    (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
+    # The weak dimensions decide retrieval, but lifting them overfits, and the more so with few rows.
+    whitening = np.interp(np.log2(np.median(counts)), [10, 12], [0.17, 0.33])
     for subject, rows in enumerate(embeddings):
         rows = directions(rows)
-        variance, own = principal_axes(rows, dims)
-        colour[subject] = (variance / variance[0] + 1e-5) ** WHITENING
+        variance[subject], own = principal_axes(rows, dims)
+        colour[subject] = (variance[subject] / variance[subject, 0] + 1e-5) ** whitening
         rows = directions(rows @ (own / colour[subject]).astype(np.float32))
         # Row order can carry a pairing, which an unpaired fit must not see.
         stacked[first[subject] :][: len(rows)] = rng.permutation(rows)
         paired[subject, : pairs.shape[1]] = rows[pairs[subject]] * (pairs[subject] >= 0)[:, None]
         axes.append(own)
-    return Clouds(jax.device_put(stacked), first, counts, colour, paired), axes
+    return Clouds(jax.device_put(stacked), first, counts, variance, colour, paired), axes
 
 
 def directions(rows: Float[np.ndarray, "*rows dims"]) -> Float[np.ndarray, "*rows dims"]:

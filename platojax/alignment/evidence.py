@@ -24,9 +24,11 @@ def round_trips(one: Maps, other: Maps, trusted: Bool[np.ndarray, " subjects"]) 
     return one @ np.tensordot(partners(trusted), one.mT @ other, 1) @ other.mT
 
 
-def agreement(trips: Maps, variances: Float[np.ndarray, "subjects dims"]) -> Float[np.ndarray, " subjects"]:
+def agreement(
+    one: Maps, other: Maps, trusted: Bool[np.ndarray, " subjects"], variances: Float[np.ndarray, "subjects dims"]
+) -> Float[np.ndarray, " subjects"]:
     """The mean cosine between rows and their round trips, for subjects on their principal axes."""
-    return np.einsum("sii,si->s", trips, variances) / variances.sum(axis=1)
+    return np.einsum("sii,si->s", round_trips(one, other, trusted), variances) / variances.sum(axis=1)
 
 
 def pinned(trips: Maps, maps: Maps) -> list[int]:
@@ -35,21 +37,26 @@ def pinned(trips: Maps, maps: Maps) -> list[int]:
     return np.argmax(np.pad(kept, ((0, 0), (1, 0))), axis=1).tolist()
 
 
-@jax.jit
-def crowding(
-    key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, among: Array, turns: Array
-) -> Float[Array, "subjects landmarks"]:
+def profiles(
+    key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Maps, trusted: np.ndarray, turn: np.ndarray | None = None
+) -> Float[np.ndarray, "subjects landmarks"]:
     """How crowded each subject's fresh rows are around landmarks from the fitted ones, as centred unit profiles.
 
     Each cloud is whitened first, since any two clouds can be turned so that their variances match. What is left is
-    structure that a Gaussian lacks. `turns` moves the fresh rows further, within the leading shared dimensions.
+    structure that a Gaussian lacks. `turn` moves the fresh rows further, within the leading shared dimensions.
     """
+    turn = np.eye(min(search.DIMS, maps.shape[-1]), dtype=np.float32) if turn is None else turn
+    return np.asarray(_profiles(key, fitted, fresh, maps, trusted.astype(np.float32), turn))
+
+
+@jax.jit
+def _profiles(key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, among: Array, turn: Array) -> Array:
     dims = min(_LEADING, maps.shape[-1])
     landmarks = pool(key, fitted, maps[..., :dims], among, _LANDMARKS)
     landmarks = unit(landmarks @ _whitener(landmarks))
 
     def profile(subject: Array) -> Array:
-        lens = maps[subject, :, : len(turns)] @ turns[:, :dims]
+        lens = maps[subject, :, : len(turn)] @ turn[:, :dims]
         lens @= _whitener(jnp.concatenate([block(fresh, subject, index) for index in range(4)]) @ lens)
 
         def measure(rows: Array) -> Array:
@@ -57,8 +64,10 @@ def crowding(
 
         return jnp.log(sum_blocks(measure, fresh._replace(counts=jnp.minimum(fresh.counts, 8192)), subject))
 
-    profiles = jax.lax.map(profile, jnp.arange(len(maps)))
-    return unit(profiles - profiles.mean(axis=1, keepdims=True))
+    crowding = jax.lax.map(profile, jnp.arange(len(maps)))
+    # The halves' means are opposite, as the whole is centred, so a slope across the landmarks is no fresh evidence.
+    slopes = jnp.linalg.qr(jnp.column_stack([jnp.ones(_LANDMARKS), landmarks]))[0]
+    return unit(crowding - crowding @ slopes @ slopes.T)
 
 
 def _whitener(rows: Float[Array, "rows dims"]) -> Float[Array, "dims dims"]:
@@ -76,22 +85,21 @@ def _whitener(rows: Float[Array, "rows dims"]) -> Float[Array, "dims dims"]:
 
 
 def symmetry(
-    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"], starts: int
+    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"]
 ) -> float:
     """How well the pooled cloud fits itself after the best large turn, against no turn. Near 1, it is symmetric."""
     halves, among = (clouds.half(0), clouds.half(1)), trusted.astype(np.float32)
     dims = min(search.DIMS, maps.shape[-1])
     identity, lens = np.eye(dims, dtype=np.float32), clouds.colour[..., None] * maps[..., :dims]
     left, right = (search.outline(key, half, lens, among) for half in halves)
-    keys = jax.random.split(key)
-    found = [search.match(key, left, right, 0 * identity, sign * identity, starts) for key, sign in zip(keys, (1, -1))]
+    starts = zip(jax.random.split(key, 4), (1, -1, 0, 0), strict=True)
+    found = [search.match(key, left, right, 0 * identity, sign * identity) for key, sign in starts]
     turns, worth = (np.concatenate(parts) for parts in zip(*jax.device_get(found), strict=True))
-    variance = np.einsum("ck,cki->i", left.mass, np.square(left.centres))
-    moved = np.einsum("tii,i->t", turns, variance) < 0.7 * variance.sum()
+    moved = search.likeness(jax.device_get(left), turns) < 0.7
     rivals = turns[moved][np.argsort(-worth[moved])[:_RIVALS]]
 
     def profile(turn: np.ndarray) -> np.ndarray:
-        pooled = among @ np.asarray(crowding(key, *halves, maps, among, turn))
+        pooled = among @ profiles(key, *halves, maps, trusted, turn)
         return pooled / np.linalg.norm(pooled)
 
     unmoved = profile(identity)

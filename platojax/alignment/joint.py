@@ -1,6 +1,6 @@
 """All subjects at once, from geometry: two fits to disjoint halves of the rows as evidence, then one to all rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,12 +12,17 @@ from platojax.alignment.climb import Stage, climb
 from platojax.alignment.clouds import Clouds
 from platojax.alignment.evidence import Maps
 from platojax.alignment.settings import Settings
+from platojax.linalg import polar
 
 type Progress = Callable[[str], None]
 
-HALF = (Stage(24.0, 6), Stage(40.0, 6), Stage(56.0, 6), Stage(72.0, 6, 0.6))
-COARSE = (Stage(24.0, 6), Stage(40.0, 6))
-FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 16, 0.6))
+COARSE = (Stage(20.0, 8), Stage(30.0, 8), Stage(42.0, 6))
+HALF = (*COARSE, Stage(64.0, 6, 0.6, 0.5))
+FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55), Stage(400.0, 7, 0.55, 0.3, 16384))
+SPARSE = tuple(Stage(breadth, 12, 0.95, 0.7, 8192) for breadth in (48.0, 72.0, 110.0))
+"""In place of `FINE` where rows are few. They fill no mixture, and need a wider kernel."""
+FEW_ROWS, SETTLED = 2000, 0.6
+DEBUG = {}
 
 
 class Halves(NamedTuple):
@@ -29,44 +34,61 @@ class Halves(NamedTuple):
     fit: Float[np.ndarray, " subjects"]
 
 
-def fit_halves(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Progress) -> Halves:
-    """If some subjects stand apart from the rest, fit again with the rest alone shaping the space."""
-    halves = _fit_halves(key, clouds, np.ones(len(clouds.counts), bool), settings, progress)
-    return halves if halves.trusted.all() else _fit_halves(key, clouds, halves.trusted, settings, progress)
+def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Progress) -> tuple[Maps, Halves]:
+    """Rough maps, and the evidence for them."""
+    halving, restarting, checking = jax.random.split(key, 3)
+    halves = _fit_halves(halving, clouds, np.ones(len(clouds.counts), bool), settings, progress)
+    if not (trusted := halves.trusted).all():
+        halves = _fit_halves(halving, clouds, trusted, settings, progress)
+    DEBUG["clean"] = halves.agreement
+    if halves.agreement[trusted].min() >= SETTLED:
+        return _average(halves.maps, clouds, trusted), halves
+
+    # Half the rows can be too few to find a rotation that all of them pin down.
+    fits = []
+    for index, each in enumerate(jax.random.split(restarting, settings.restarts), 1):
+        progress(f"searching all rows, {index} of {settings.restarts}")
+        fits.append(_from_nothing(each, clouds, trusted, COARSE, settings))
+    one, other = (
+        _ascend(each, clouds.half(which), _average(fits[which::2], clouds, trusted), trusted, HALF[1:], settings)
+        for which, each in enumerate(jax.random.split(checking))
+    )
+    agreement = evidence.agreement(one, other, trusted, clouds.variance)
+    return _average(fits, clouds, trusted), halves._replace(maps=(one, other), agreement=agreement)
 
 
-def fit_whole(key: PRNGKeyArray, clouds: Clouds, halves: Halves, settings: Settings, progress: Progress) -> Maps:
-    """Go on from the halves' average where they agree, and search afresh where they do not."""
-    searching, climbing = jax.random.split(key)
-    (one, other), trusted = halves.maps, halves.trusted
-    if halves.agreement[trusted].min() > 0.45:
-        gauge = polar(np.sum(other[trusted].mT @ (clouds.colour[..., None] ** 2 * one)[trusted], axis=0))
-        maps, stages = polar(one + other @ gauge), FINE
-    else:
-        progress("searching on all rows")
-        maps, stages = search.place(searching, clouds, trusted, settings.starts), COARSE + FINE
-    progress("refining on all rows")
-    return ascend(climbing, clouds, maps, trusted, stages, settings.effort)
+def refine(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: np.ndarray, settings: Settings) -> Maps:
+    return _ascend(key, clouds, maps, trusted, SPARSE if np.median(clouds.counts) < FEW_ROWS else FINE, settings)
 
 
-def polar(matrix):
-    left, _, right = np.linalg.svd(matrix.astype(np.float64))
-    return (left @ right).astype(np.float32)
+def _average(fits: Sequence[Maps], clouds: Clouds, trusted: np.ndarray) -> Maps:
+    """Fits end in different local optima, whose errors cancel. A subject's map counts as far as others support it."""
+    support = np.array(
+        [[evidence.agreement(one, other, trusted, clouds.variance) for other in fits] for one in fits], np.float32
+    )
+    weights = (np.maximum(support, 0) ** 2 * (1 - np.eye(len(fits), dtype=np.float32))[..., None]).sum(axis=1) + 1e-3
+    total, emphasis = fits[weights.sum(axis=1).argmax()], clouds.variance[..., None] * trusted[:, None, None]
+    for _ in range(2):
+        turned = [each @ np.asarray(polar(np.sum(each.mT @ (emphasis * total), axis=0))) for each in fits]
+        total = np.einsum("fs,fsij->sij", weights / weights.sum(axis=0), turned)
+    return np.asarray(polar(total))
 
 
-def ascend(
-    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: np.ndarray, stages: tuple[Stage, ...], effort: float
+def _from_nothing(
+    key: PRNGKeyArray, clouds: Clouds, trusted: np.ndarray, stages: Sequence[Stage], settings: Settings
 ) -> Maps:
-    # Stages are set for 128 dimensions. With fewer, the weak ones that are kept out at first do not exist.
-    for index, stage in enumerate(stages):
-        stage = stage._replace(passes=max(round(stage.passes * effort), 1))
-        maps = climb(jax.random.fold_in(key, index), clouds, maps, trusted.astype(np.float32), stage)
-    return polar(np.asarray(maps))
+    searching, climbing = jax.random.split(key)
+    start = search.place(searching, clouds, trusted, settings.starts)
+    return _ascend(climbing, clouds, start, trusted, stages, settings)
 
 
-def variances(clouds: Clouds) -> Float[np.ndarray, "subjects dims"]:
-    """Of the partly whitened rows."""
-    return clouds.colour**4
+def _ascend(
+    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: np.ndarray, stages: Sequence[Stage], settings: Settings
+) -> Maps:
+    for each, stage in zip(jax.random.split(key, len(stages)), stages, strict=True):
+        stage = stage._replace(passes=max(round(stage.passes * settings.effort), 1))
+        maps = climb(each, clouds, maps, trusted.astype(np.float32), stage)
+    return np.asarray(polar(maps))
 
 
 def _fit_halves(
@@ -75,25 +97,21 @@ def _fit_halves(
     maps, profiles = [], []
     for which in range(2):
         progress(f"fitting half {which + 1} of the rows")
-        searching, climbing, testing = jax.random.split(jax.random.fold_in(key, which), 3)
-        half = clouds.half(which)
-        start = search.place(searching, half, trusted, settings.starts)
-        maps.append(ascend(climbing, half, start, trusted, HALF, settings.effort))
-        unturned = np.eye(min(search.DIMS, start.shape[-1]), dtype=np.float32)
-        profiles.append(
-            evidence.crowding(testing, half, clouds.half(1 - which), maps[-1], trusted.astype(np.float32), unturned)
-        )
-    alike = np.mean([each @ each.T for each in jax.device_get(profiles)], axis=0)
+        fitting, testing = jax.random.split(jax.random.fold_in(key, which))
+        maps.append(_from_nothing(fitting, clouds.half(which), trusted, HALF, settings))
+        profiles.append(evidence.profiles(testing, clouds.half(which), clouds.half(1 - which), maps[-1], trusted))
+    (one, other), alike = maps, np.mean([each @ each.T for each in profiles], axis=0)
 
     def measure(trusted: np.ndarray) -> Halves:
-        agreement = evidence.agreement(evidence.round_trips(*maps, trusted), variances(clouds))
-        return Halves((maps[0], maps[1]), trusted, agreement, np.sum(evidence.partners(trusted) * alike, axis=1))
+        fit = np.sum(evidence.partners(trusted) * alike, axis=1)
+        return Halves((one, other), trusted, evidence.agreement(one, other, trusted, clouds.variance), fit)
 
     halves = measure(trusted)
     while trusted.all() and halves.trusted.sum() > 2:
         worst = np.argmin(np.where(halves.trusted, halves.fit, np.inf))
         rest = measure(halves.trusted & (np.arange(len(trusted)) != worst))
-        if rest.fit[worst] > 0.5 * np.median(rest.fit[rest.trusted]) or np.median(rest.fit[rest.trusted]) < 0.25:
+        typical = np.median(rest.fit[rest.trusted])
+        if rest.fit[worst] > 0.5 * typical or typical < 0.25:
             break
         halves = rest
     return halves

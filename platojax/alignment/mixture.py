@@ -19,6 +19,8 @@ from platojax.linalg import unit
 FACTORS = 4
 TEMPERATURE = 1.6
 _PRIOR_ROWS = 30
+_DOUBT = 0.35
+"""Soft clusters draw on more rows than their mass, so sampling noise is below the law's."""
 
 
 @struct.dataclass
@@ -48,12 +50,12 @@ def seed(key: PRNGKeyArray, rows: Float[Array, "rows dims"], taper: Float[Array,
     return Mixture(mass, means, factors, 0 * spikes, noise / TEMPERATURE)
 
 
-def estimate(sums: Sums, dims: Float[Array, ""], doubt=1.0) -> Mixture:
+def estimate(sums: Sums, dims: Float[Array, ""]) -> Mixture:
     """Keep of each factor only what sampling noise does not explain, by the spiked-covariance law."""
     mass = jnp.maximum(sums.mass, 1e-3)
     noise = jnp.maximum(sums.residual / mass.sum(), 0.01) / dims
     factors, scatter = _gram_schmidt(sums.spread / noise)
-    ratio = doubt * dims / mass
+    ratio = _DOUBT * dims / mass
     half = ((scatter - mass) / (mass + _PRIOR_ROWS) - ratio) / 2
     spikes = jnp.where(half > jnp.sqrt(ratio), half + jnp.sqrt(jnp.maximum(half**2 - ratio, 0)), 1e-6)
     spikes *= jnp.clip((1 - ratio / spikes**2) / (1 + ratio / spikes), 0, 1)

@@ -43,7 +43,7 @@ class PaperSettings:
     slow_from: int = 1500
     slow_until: int = 2500
     exact: bool = False
-    """Take neither of the shortcuts in the search for neighbours (see `icp`)."""
+    """Take none of the shortcuts in the search for neighbours (see `icp`)."""
     sweeps: int = 15
     """Sweeps that discount wrong maps after spectral synchronization. The paper has none."""
 
@@ -131,7 +131,7 @@ def fit_pair(
     start, search = jax.random.split(key)
     rotation = first_rotation(
         start, source, target, source_centres, target_centres,
-        settings.restarts, settings.anchor_neighbours, settings.csls, settings.exact,
+        settings.restarts, settings.anchor_neighbours, settings.csls,
     )  # fmt: skip
     steps = np.interp(
         np.arange(settings.iterations), [settings.slow_from, settings.slow_until], [settings.step, settings.last_step]

@@ -11,9 +11,11 @@ from platojax.alignment.clouds import Clouds, pool
 from platojax.alignment.kmeans import kmeans
 from platojax.linalg import descending_eigh, orthogonalise, unit
 
-DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS = 48, 48, 8, 4096, 40
+DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS, STARTS = 48, 48, 8, 4096, 40, 32
 PAIR_MASS = 0.005
 """What one known pair weighs in the search, as a share of the whole cloud."""
+SAME, ENOUGH = 0.8, 3
+"""A search stops early once this many starts have ended this close to the best."""
 
 
 class Outline(NamedTuple):
@@ -47,14 +49,13 @@ def _transport(left: Outline, right: Outline, turn: Array, blur: Array | float) 
     return left.centres.T @ (rows[:, None] * kernel * columns) @ right.centres
 
 
-@jax.jit(static_argnames="starts")
+@jax.jit
 def match(
     key: PRNGKeyArray,
     left: Outline,
     right: Outline,
     pull: Float[Array, "dims dims"],
     incumbent: Float[Array, "dims dims"],
-    starts: int,
 ) -> tuple[Float[Array, "starts dims dims"], Float[Array, " starts"]]:
     """Rotations of `left` onto `right`, and their worth. `pull` is what known pairs add to the cross-covariance.
 
@@ -76,7 +77,7 @@ def match(
     def polish(_: Array, cross: Array) -> Array:
         return jax.vmap(_transport, (0, 0, None, None))(left, right, orthogonalise(cross, 8), 0.4).mean(axis=0) + pull
 
-    crosses = band * jax.random.normal(key, (starts, dims, dims))
+    crosses = band * jax.random.normal(key, (STARTS, dims, dims))
     crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, STEPS, anneal, cross))(crosses)
     crosses = crosses.at[0].set(jnp.where(jnp.any(incumbent != 0), incumbent @ axes, crosses[0]))
     crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, 3, polish, cross))(crosses)
@@ -93,6 +94,12 @@ def merge(key: PRNGKeyArray, outlines: Outline, turns: Float[Array, "subjects di
     return Outline(outlines.centres[chosen, each] @ turns[chosen], outlines.mass[chosen, each])
 
 
+def likeness(cloud: Outline, turns: Float[np.ndarray, "turns dims dims"]) -> Float[np.ndarray, " turns"]:
+    """The mean cosine between a cloud's centres and their turned selves."""
+    centres = np.reshape(cloud.centres * np.sqrt(cloud.mass)[..., None], (-1, turns.shape[-1]))
+    return np.tensordot(turns, centres.T @ centres) / np.sum(centres**2)
+
+
 def place(
     key: PRNGKeyArray, clouds: Clouds, trusted: Bool[np.ndarray, " subjects"], starts: int
 ) -> Float[np.ndarray, "subjects dims dims"]:
@@ -106,25 +113,33 @@ def place(
     paired = np.asarray(clouds.paired) @ lens
     paired /= np.maximum(np.linalg.norm(paired, axis=-1, keepdims=True), 1e-12)
 
-    def best(subject: int, turns: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, float]:
+    def best(subject: int, turns: np.ndarray, among: np.ndarray, starts: int) -> tuple[np.ndarray, float]:
         target = merge(next(keys), outlines, turns, among)
         pull = PAIR_MASS * paired[subject].T @ np.mean(paired[among] @ turns[among], axis=0)
-        found, worth = jax.device_get(match(next(keys), own[subject], target, pull, turns[subject], starts))
-        return found[worth.argmax()], worth.max()
+        turn, times = turns[subject], 0
+        for batch in jax.random.split(next(keys), -(-starts // STARTS)):
+            found, worth = jax.device_get(match(batch, own[subject], target, pull, turn))
+            turn = found[worth.argmax()]
+            alike = likeness(own[subject], found @ turn.T) > SAME
+            times = times * alike[0] + alike[1:].sum()
+            if times >= ENOUGH:
+                break
+        return turn, worth.max()
 
     identity = np.eye(dims, dtype=np.float32)
     links = list(zip(good, np.roll(good, 1), strict=True))
-    ring = [best(subject, only[other, :, None, None] * identity, only[other]) for subject, other in links]
+    glance = starts if len(good) == 2 else STARTS
+    ring = [best(subject, only[other, :, None, None] * identity, only[other], glance) for subject, other in links]
     worth = np.array([value for _, value in ring])
     (first, second), turns = links[worth.argmax()], np.zeros((subjects, dims, dims), np.float32)
     turns[first], turns[second] = ring[worth.argmax()][0], identity
     placed = only[first] | only[second]
     for subject in good[np.argsort(-np.maximum(worth, np.roll(worth, -1)))]:
         if not placed[subject]:
-            turns[subject] = best(subject, turns, placed)[0]
+            turns[subject] = best(subject, turns, placed, starts)[0]
             placed[subject] = True
     for subject in range(subjects) if subjects > 2 else ():
-        turns[subject] = best(subject, turns, placed & ~only[subject])[0]
+        turns[subject] = best(subject, turns, placed & ~only[subject], starts)[0]
     maps = np.tile(np.eye(width, dtype=np.float32), (subjects, 1, 1))
     maps[:, :dims, :dims] = turns
     return maps

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from flax import struct
-from jaxtyping import Float, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
-from platojax.alignment.clouds import WHITENING, directions, principal_axes
-from platojax.alignment.kmeans import kmeans
+from platojax.alignment.clouds import directions, principal_axes
 from platojax.resample import generator
 
 LEAST_MEMBERS = 5
@@ -33,7 +32,7 @@ def summarise(key: PRNGKeyArray, shared: Sequence[Float[np.ndarray, "_ shared"]]
     """Cluster the subjects' pooled rows on `dims` leading axes, and keep the clusters big enough to hide a row."""
     rows = directions(generator(key).permutation(np.concatenate([each[:_ROWS] for each in shared]))[:_ROWS])
     variance, axes = principal_axes(rows, min(dims, rows.shape[1]))
-    white = directions(rows @ (axes * (variance / variance[0] + 1e-5) ** -WHITENING).astype(np.float32))
+    white = directions(rows @ (axes * (variance / variance[0] + 1e-5) ** -0.25).astype(np.float32))
     clusters = min(_CLUSTERS, max(len(rows) // 16, 1))
     nearest = _assign(white, clusters)
     mass, sums = np.bincount(nearest, minlength=clusters), np.zeros((clusters, rows.shape[1]), np.float32)
@@ -43,7 +42,8 @@ def summarise(key: PRNGKeyArray, shared: Sequence[Float[np.ndarray, "_ shared"]]
     return Template(centres[kept], mass[kept].astype(np.float32), (axes * np.sqrt(variance)).T.astype(np.float32))
 
 
-def _assign(rows, clusters):
+def _assign(rows: Float[np.ndarray, "rows dims"], clusters: int) -> Int[np.ndarray, " rows"]:
+    """A few steps of spherical k-means, on the host: these sizes differ from fit to fit, and would each be compiled."""
     centres = rows[:clusters]
     for _ in range(4):
         nearest = np.concatenate([np.argmax(rows[a : a + 1024] @ centres.T, axis=1) for a in range(0, len(rows), 1024)])

@@ -4,7 +4,7 @@ from platojax.alignment.space import Evidence
 
 AGREED, DISAGREED = 0.45, 0.15
 FITTING, UNFITTING = 0.45, 0.1
-SYMMETRIC = 0.9
+SYMMETRIC = 0.97
 _MORE = "Add stimuli, repeats or subjects, or a few dozen stimuli that all subjects see."
 
 
