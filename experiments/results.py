@@ -23,8 +23,9 @@ class Result:
 
     def headlines(self) -> dict[str, float]:
         """The summary's numbers by name, which `platojax gather` makes the columns of a sweep."""
-        numbers = self.shown.select_dtypes("floating")
-        labels = [" ".join(map(str, row)) for row in self.shown.drop(columns=numbers.columns).to_numpy()]
+        measured = self.shown.filter(regex="^(?!nsd_)")
+        numbers = measured.select_dtypes("floating")
+        labels = [" ".join(map(str, row)) for row in measured.drop(columns=numbers.columns).to_numpy()]
         cells = numbers.set_axis(labels).stack().dropna()
         return {f"{row}.{column}": value for (row, column), value in cells.items() if labels.count(row) == 1}
 

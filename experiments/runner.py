@@ -1,7 +1,7 @@
 """Experiments as commands, with the product's launchers, devices and care for `out`.
 
-`conf/experiment/NAME.yaml` names a `module` and holds a `tiny` preset. The module has a frozen dataclass `Settings`,
-whose fields can be set on the command line, and `run(settings)`, which returns a `Result`.
+`conf/experiment/NAME.yaml` names a `module` and holds presets for `size`: `tiny`, and perhaps `small`. The module has a
+frozen dataclass `Settings`, whose fields can be set on the command line, and `run(settings)`, which returns a `Result`.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def _write(name: str, config: Any) -> None:
         result = import_module(config.module).run(config)
         write_csv(result.table, folder / table)
         result.figure.savefig(folder / figure, dpi=150)
-        write_summary(folder, config, {"results": result.headlines(), "note": result.note})
+        write_summary(folder, config, {"results": result.headlines(), "notes": result.note.splitlines()})
     print(result, f"The table and figure are in {config.out}.", sep="\n")
 
 
@@ -37,10 +37,12 @@ def main(arguments: Sequence[str]) -> int:
         return complain(f"Give one experiment=NAME, of {', '.join(NAMES)}.")
     entry: Any = OmegaConf.load(CONF / "experiment" / f"{chosen[0]}.yaml")
     bases = (import_module(entry.module).Settings, Options)
-    config = make_dataclass("Experiment", [("module", str, ""), ("tiny", Any, None)], bases=bases, frozen=True)
+    sizes = {size: entry[size] for size in ("tiny", "small") if size in entry}
+    fields = [("module", str, ""), *((size, Any, None) for size in sizes)]
+    config = make_dataclass("Experiment", fields, bases=bases, frozen=True)
     defaults = ["experiments_schema", {"experiment": None}, {"size": "full"}, {"launcher": "basic"}, "_self_"]
     store = ConfigStore.instance()
-    store.store("experiments", {"defaults": defaults, "tiny": None}, replace=True)
-    for size, preset in (("full", {}), ("tiny", entry.tiny)):
+    store.store("experiments", {"defaults": defaults} | dict.fromkeys(sizes), replace=True)
+    for size, preset in ({"full": {}} | sizes).items():
         store.store(size, preset, group="size", package="_global_", replace=True)
     return launch("experiments", config, lambda settings: _write(chosen[0], settings), arguments)

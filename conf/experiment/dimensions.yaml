@@ -7,3 +7,9 @@ tiny:
   dims: [16]
   hidden: [8]
   depth: [1, 2]
+small:
+  defaults: [/experiment/small/cohort, _self_]
+  components: [64, 128]
+  dims: [16, 32, 64]
+  hidden: [128]
+  depth: [1, 2]

@@ -4,3 +4,5 @@ module: experiments.brains.regions
 tiny:
   defaults: [/experiment/tiny/cohort, _self_]
   shares: [0.9, 1]
+small:
+  defaults: [/experiment/small/cohort, _self_]

@@ -4,3 +4,5 @@ module: experiments.brains.run_effects
 tiny:
   defaults: [/experiment/tiny/cohort, _self_]
   trials: 80
+small:
+  defaults: [/experiment/small/cohort, _self_]

@@ -4,3 +4,6 @@ module: experiments.brains.within
 tiny:
   defaults: [/experiment/tiny/cohort, _self_]
   networks: {hidden: 8, steps: 30, batch: 64}
+small:
+  defaults: [/experiment/small/cohort, _self_]
+  networks: {hidden: 128, steps: 500, batch: 512}

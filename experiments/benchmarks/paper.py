@@ -20,7 +20,7 @@ from platojax.cli.cohort import Cache, Source
 from platojax.metrics import retrieval
 
 KEY, SETTINGS = jax.random.key(0), paper.PaperSettings(seeds=1, iterations=100)
-BASELINE_ITERATIONS = 20  # each costs the same, so the rest are scaled from these
+BASELINE_ITERATIONS = 10  # each costs the same, so the rest are scaled from these
 
 
 def speed(clouds: list[np.ndarray], gallery: dict[str, np.ndarray]) -> None:
@@ -30,13 +30,16 @@ def speed(clouds: list[np.ndarray], gallery: dict[str, np.ndarray]) -> None:
     next(rotations)
     start = time.perf_counter() - began
     list(islice(rotations, BASELINE_ITERATIONS))
-    theirs = start + (time.perf_counter() - began - start) * SETTINGS.iterations / BASELINE_ITERATIONS
-    print(f"baseline: {theirs:.1f} s, of which {start:.1f} s before the first iteration")
+    each = (time.perf_counter() - began - start) / BASELINE_ITERATIONS
+    theirs = {iterations: start + each * iterations for iterations in (SETTINGS.iterations, 1000)}
+    print(f"baseline: {start:.1f} s, then {each:.2f} s an iteration")
     for state in ("with compilation", "warm"):
         began = time.perf_counter()
         rotation = paper.fit_candidates(KEY, clouds[:2], np.eye(2, k=1, dtype=bool), SETTINGS)[0, 0, 1]
         ours = time.perf_counter() - began
-        print(f"{state}: {ours:.1f} s, {theirs / ours:.1f}x; R@1 {retrieval(first @ rotation, second).r_at_1:.3f}")
+        print(f"{state}: {ours:.1f} s, R@1 {retrieval(first @ rotation, second).r_at_1:.3f}")
+        for iterations, seconds in theirs.items():
+            print(f"  {seconds / ours:.1f}x the baseline at {iterations} iterations ({seconds:.0f} s)")
 
 
 def accuracy(clouds: list[np.ndarray], gallery: dict[str, np.ndarray]) -> None:

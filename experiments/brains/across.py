@@ -83,5 +83,5 @@ def run(settings: Settings) -> Result:
     figure, axes = panels(len(drawn) + 1, len(drawn) // 2, (3.6, 3))
     for panel, (metric, method) in zip(axes, [*drawn, ("rsa", "no alignment")], strict=True):
         heat_map(panel, found[method], metric, method)
-    result = compare(stack(found), "across", settings, f"{NOTE}\nThe verdict of platojax's fit is {space.verdict}.")
+    result = compare(stack(found), "across", study, f"{NOTE}\nThe verdict of platojax's fit is {space.verdict}.")
     return replace(result, figure=figure)

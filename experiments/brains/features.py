@@ -1,8 +1,9 @@
 """Models' features of the stimuli: from files, or from images and captions through Hugging Face models."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from itertools import batched
 from pathlib import Path
@@ -42,18 +43,19 @@ class Features:
 def embed_images(model: str, images: Iterable[np.ndarray]) -> Rows:
     """The last layer's class token or, in a model with no tokens, its pooled output."""
     import torch
+    from PIL import Image
     from transformers import AutoImageProcessor, AutoModel
 
     device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    prepare, network = AutoImageProcessor.from_pretrained(model), AutoModel.from_pretrained(model).to(device)
+    prepare = AutoImageProcessor.from_pretrained(model)
+    network = AutoModel.from_pretrained(model, use_safetensors=True).to(device)
     network, found = getattr(network, "vision_model", network), []
     with torch.inference_mode():
-        for batch in batched(images, 32, strict=False):
+        for batch in batched(map(Image.fromarray, images), 32, strict=False):
             output = network(prepare(list(batch), return_tensors="pt").pixel_values.to(device))
             last = output.last_hidden_state
-            found.append(
-                (last[:, 0] if last.ndim == 3 else output.pooler_output.flatten(1)).float().cpu().numpy().copy()
-            )
+            pooled = last[:, 0] if last.ndim == 3 else output.pooler_output.flatten(1)
+            found.append(pooled.float().cpu().numpy().copy())  # a view would keep every token in memory
     return np.concatenate(found)
 
 
@@ -61,7 +63,8 @@ def embed_captions(model: str, captions: list[list[str]]) -> Rows:
     """The mean embedding of each stimulus's captions."""
     from sentence_transformers import SentenceTransformer
 
-    rows = SentenceTransformer(model).encode([caption for own in captions for caption in own])
+    network = SentenceTransformer(model, model_kwargs={"use_safetensors": True})
+    rows = network.encode([caption for own in captions for caption in own])
     return np.stack([own.mean(axis=0) for own in np.split(rows, np.cumsum([len(own) for own in captions])[:-1])])
 
 
@@ -116,17 +119,17 @@ def load_features(study: Study, features: Features) -> dict[str, pd.DataFrame]:
     if (features.vision or features.language) and not find_spec("sentence_transformers"):
         raise InputError("Hugging Face models need more packages. Run uv sync --inexact --extra features.")
     captions = read_captions(study, features, stimuli) if features.language else []
-    for name in features.language:
-        found[Path(name).name] = study.stages.once(
-            "features", name, lambda name=name: (name, captions), lambda _, name=name: embed_captions(name, captions)
-        )
-    for name in features.vision:
-        found[Path(name).name] = study.stages.once(
-            "features",
-            name,
-            lambda name=name: (name, [zlib.crc32(image.tobytes()) for image in read_images(study, features, stimuli)]),
-            lambda _, name=name: embed_images(name, read_images(study, features, stimuli)),
-        )
+    images = partial(read_images, study, features, stimuli)
+    checksums = [zlib.crc32(image.tobytes()) for image in images()] if features.vision else []
+
+    def extract(name: str) -> Rows:
+        def compute(progress: Callable[[str], None]) -> Rows:
+            progress(f"features of {len(stimuli):,} stimuli")
+            return embed_images(name, images()) if name in features.vision else embed_captions(name, captions)
+
+        return study.stages.once("features", name, lambda: (name, checksums, captions), compute)
+
+    found |= {Path(name).name: extract(name) for name in (*features.vision, *features.language)}
     if not found and not study.settings.data.path:
         found["simulated model"] = _simulated_model(study.settings.data.simulate)[stimuli]
     return {name: pd.DataFrame(rows, stimuli) for name, rows in found.items()}

@@ -29,4 +29,4 @@ def run(settings: Settings) -> Result:
             for kind, fit in (("semi-orthogonal", semi_orthogonal), ("ridge", ridge)):
                 predicted = fit(features[train], brain.rows[train])(features[test])
                 rows.append({"method": f"{name}: {kind}", "subject": subject} | score(predicted, brain.rows[test]))
-    return compare(pd.DataFrame(rows), "model_brain", settings)
+    return compare(pd.DataFrame(rows), "model_brain", study)

@@ -90,4 +90,4 @@ def run(settings: Settings) -> Result:
         panel.set(xlabel=factor, ylabel="R@1 across subjects", ylim=(-0.03, 1.03))
     axes[0].legend()
     summary = table.assign(level=table.level.map("{:g}".format))
-    return Result(table, figure, summary, f"Data: {settings.data.path or 'simulated'}.")
+    return Result(table, figure, summary, study.origin)

@@ -1,12 +1,13 @@
 """Table S1: the encoder on different regions, and on the surface."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from experiments.brains.study import Study, StudySettings, open_study
 from experiments.brains.tables import compare, stack
 from experiments.results import Result
+from platojax.data import Subject
 from platojax.errors import InputError
 
 NSD = {
@@ -30,29 +31,32 @@ class Settings(StudySettings):
     shares: tuple[float, ...] = (0.25, 0.5, 1.0)
 
 
-def _studies(settings: Settings) -> Iterator[tuple[str, Study]]:
+def _studies(settings: Settings) -> dict[str, Study]:
     if regions := settings.regions or (NSD if settings.data.format == "nsd" else None):
         try:
             sources = {name: replace(settings.data, **changes) for name, changes in regions.items()}
         except TypeError as error:
             raise InputError(f"A region is a set of data settings, as in +regions.V1.labels=[1]: {error}.") from None
-        yield from {
-            name: open_study(replace(settings, data=data), trials=True) for name, data in sources.items()
-        }.items()
-        return
+        return {name: open_study(replace(settings, data=data), trials=True) for name, data in sources.items()}
+    if not settings.shares or not all(0 < share <= 1 for share in settings.shares):
+        raise InputError(f"shares={list(settings.shares)} must be shares of the voxels: above 0 and at most 1.")
     study = open_study(settings, trials=True)
-    for share in settings.shares:
-        cohort = {
-            name: replace(each, responses=each.responses[:, : round(share * each.shape[1])], layout=None)
-            for name, each in study.cohort.items()
-            if each.responses is not None
-        }
-        yield f"first {share:.0%} of voxels", replace(study, cohort=cohort)
+
+    def cut(subject: Subject, share: float) -> Subject:
+        assert subject.responses is not None
+        return replace(subject, responses=subject.responses[:, : math.ceil(share * subject.shape[1])], layout=None)
+
+    return {
+        f"first {share:.0%} of voxels": replace(study, cohort={name: cut(z, share) for name, z in study.cohort.items()})
+        for share in settings.shares
+    }
 
 
 def run(settings: Settings) -> Result:
+    studies = _studies(settings)
     found = {
         name: study.within(study.encode()).assign(voxels=[subject.shape[1] for subject in study.cohort.values()])
-        for name, study in _studies(settings)
+        for name, study in studies.items()
     }
-    return compare(stack(found), "regions", settings)
+    paper = studies.get("nsdgeneral") if not settings.regions else None
+    return compare(stack(found), "regions", paper or next(iter(studies.values())))

@@ -43,4 +43,4 @@ def run(settings: Settings) -> Result:
         panel.set(title=view, xlabel="trial", ylabel="trial")
     table = pd.concat(found)
     summary = table.groupby(["view", "same_run"], sort=False, as_index=False).correlation.mean()
-    return Result(table, figure, summary, f"Data: {settings.data.path or 'simulated'}. Figure S1 prints no values.")
+    return Result(table, figure, summary, f"{study.origin} Figure S1 prints no values.")

@@ -31,4 +31,4 @@ def run(settings: Settings) -> Result:
     histogram.set(xscale="log", xlabel="mean rank", ylabel="runs", title="every candidate")
     for panel, (method, table) in zip(axes, combined.items(), strict=True):
         heat_map(panel, table, "mean_rank", method)
-    return replace(compare(stack({"every candidate": each} | combined), "seeds", settings, NOTE), figure=figure)
+    return replace(compare(stack({"every candidate": each} | combined), "seeds", study, NOTE), figure=figure)

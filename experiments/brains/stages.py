@@ -19,4 +19,4 @@ def run(settings: Settings) -> Result:
         chosen = chosen if mcca else replace(chosen, mcca="none")
         chosen = chosen if reliability else replace(chosen, reliability="none")
         found[name] = study.within(study.encode(chosen))
-    return compare(stack(found), "stages", settings, NOTE)
+    return compare(stack(found), "stages", study, NOTE)

@@ -47,6 +47,10 @@ class Study:
         return jax.random.key(self.settings.seed)
 
     @property
+    def origin(self) -> str:
+        return f"Data: {self.settings.data.path or 'simulated'}."
+
+    @property
     def has_trials(self) -> bool:
         return all(subject.responses is not None for subject in self.cohort.values())
 

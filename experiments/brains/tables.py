@@ -1,13 +1,16 @@
 """Scores as tables and figures, beside the paper's values for NSD."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from experiments.brains.study import StudySettings
+from experiments.brains.study import Study
 from experiments.results import Result, panels
+from platojax import data, encoder
+from platojax.alignment.paper import PaperSettings
 from platojax.metrics import METRICS
 
 LABELS = {"mean_rank": "mean rank", "r_at_1": "R@1", "rsa": "RSA (geometry)"}
@@ -18,37 +21,53 @@ def stack(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def beside_published(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
-    """Add each method's published mean (nsd_*) and, where subjects have NSD's names, their own published mean rank."""
+    """Add each method's published mean (nsd_*) and, where subjects have NSD's names, their own (nsd_subject_*)."""
     means, subjects = (pd.read_csv(Path(__file__).with_name(f"published{part}.csv")) for part in ("", "_subjects"))
     table = table.merge(means[means.pop("experiment") == experiment], on="method", how="left")
-    subjects = subjects.melt("method", var_name="subject", value_name="nsd_subject_mean_rank")
-    if experiment == "within" and table.subject.isin(subjects.subject).any():
-        return table.merge(subjects, on=["method", "subject"], how="left")
-    return table
-
-
-def provenance(settings: StudySettings) -> str:
-    return (
-        f"Data: {settings.data.path or 'simulated'}. The nsd_ columns are the paper's values, comparable only on all "
-        "of NSD (8 subjects, 515 candidates) with the paper's settings."
+    if experiment != "within" or not table.subject.isin(subjects.columns).any():
+        return table
+    subjects = subjects.melt(["method", "metric"], var_name="subject").pivot(
+        index=["method", "subject"], columns="metric", values="value"
     )
+    return table.join(subjects.add_prefix("nsd_subject_"), on=["method", "subject"])
 
 
-def compare(table: pd.DataFrame, experiment: str, settings: StudySettings, note: str = "") -> Result:
-    """Methods side by side: a dot for each row, a bar for their mean, and on NSD a cross for the published value."""
+def departures(study: Study) -> list[str]:
+    """How the study differs from the paper's protocol. Seeds aside, the published values hold only if it does not."""
+    settings = study.settings
+    if (source := settings.data).format != "nsd":
+        return ["the data are not NSD"]
+    align = getattr(settings, "align", None)
+    protocol = {
+        "not 8 subjects with 515 candidates": (len(study.cohort), len(study.split.gallery)) == (8, 515),
+        "not every session of the paper's betas": (source.betas, source.sessions) == (data.Settings.betas, ()),
+        "not data.space=func1mm": source.space == "func1mm",
+        "not all of nsdgeneral": (tuple(source.regions), tuple(source.labels)) == (("nsdgeneral",), ()),
+        "not encoder=paper": replace(settings.encoder, seed=0) == encoder.PAPER,
+        "align.paper was changed": align is None or replace(align.paper, exact=False) == PaperSettings(),
+    }
+    return [departure for departure, kept in protocol.items() if not kept]
+
+
+def compare(table: pd.DataFrame, experiment: str, study: Study, note: str = "") -> Result:
+    """Methods side by side: a dot for each row, a bar for their mean, and a cross for a comparable published value."""
+    differs = departures(study)
     table = beside_published(table, experiment)
+    table["nsd_comparable"] = table.nsd_source.notna() & (not differs)
     methods = table.groupby("method", sort=False)
     summary = methods[list(METRICS)].mean().join(methods[[*(f"nsd_{name}" for name in METRICS), "nsd_source"]].first())
     figure, axes = panels(len(METRICS), size=(4.2, 1.2 + 0.3 * len(summary)))
     for panel, metric in zip(axes, METRICS, strict=True):
         panel.barh(range(len(summary)), summary[metric], color="lightsteelblue")
         panel.scatter(table[metric], methods.ngroup(), s=8, color="black")
-        if settings.data.format == "nsd":
+        if not differs:
             panel.scatter(summary[f"nsd_{metric}"], range(len(summary)), marker="x", color="crimson")
         panel.set_yticks(range(len(summary)), summary.index if panel is axes[0] else [], parse_math=False)
         panel.set(xlabel=LABELS[metric], xscale="log" if metric == "mean_rank" else "linear")
         panel.invert_yaxis()
-    return Result(table, figure, summary.reset_index().fillna({"nsd_source": ""}), f"{provenance(settings)}\n{note}")
+    standing = f"not comparable here: {'; '.join(differs)}" if differs else "and the protocol matches"
+    note = f"{study.origin} The nsd_ columns are the paper's values, {standing}.\n{note}"
+    return Result(table, figure, summary.reset_index().fillna({"nsd_source": ""}), note)
 
 
 def heat_map(panel: Axes, pairs: pd.DataFrame, metric: str, title: str) -> None:

@@ -54,4 +54,4 @@ def run(settings: Settings) -> Result:
     found |= {f"ridge to {name}": study.within(guided(study, components, model)) for name, model in models.items()}
     found["linear encoder"] = study.within(study.encode(linear(settings.encoder)))
     found["full encoder"] = study.within(full)
-    return compare(stack(found), "within", settings, NOTE)
+    return compare(stack(found), "within", study, NOTE)

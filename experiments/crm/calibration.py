@@ -1,6 +1,6 @@
 """How often the default tests reject, on simulated data sets where the answer is known."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,59 +9,78 @@ import jax
 import numpy as np
 import pandas as pd
 
-from experiments.crm.simulations import autocorrelated, electrodes
+from experiments.crm.simulations import Table, autocorrelated, electrodes
 from experiments.results import Result, panels
 from platojax import crm
+from platojax.crm._fit import forward_test
+from platojax.crm._results import NAMES
+from platojax.crm._study import Method, Study
 from platojax.errors import InputError
 
 type Trial = Callable[[np.random.Generator], dict[str, float]]
+
+ALL: tuple[Method, ...] = ("crm", "cca", "partial")
 
 
 def _key(rng: np.random.Generator) -> jax.Array:
     return jax.random.key(rng.integers(2**31))
 
 
-def _smallest_p(found: crm.Fit | crm.Lagged, only: str | None = None) -> dict[str, float]:
+def fit_p(
+    key: jax.Array,
+    methods: Sequence[Method],
+    x: Table,
+    y: Table,
+    confound: crm.Confound,
+    groups: Any = None,
+    **settings: Any,
+) -> dict[str, float]:
+    """The smallest p-values of `crm.fit`, without the weights and scores that take most of its time."""
+    study = Study(x, y, confound, groups, crm.Settings(**settings))
+    return {NAMES[name]: forward_test(key, study, name, partial(study.train, name)).p_value.min() for name in methods}
+
+
+def _smallest_p(found: crm.Lagged, only: str | None = None) -> dict[str, float]:
     return {name: float(one.p_value.min()) for name, one in found.methods.items() if only in (None, name)}
 
 
 def unrelated(rng: np.random.Generator, memory: float = 0.0, **settings: Any) -> dict[str, float]:
     x, y = autocorrelated(rng, 500, [memory] * 5), autocorrelated(rng, 500, [memory] * 3)
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Lag(1), None, **settings))
+    return fit_p(_key(rng), ALL, x, y, crm.Lag(1), **settings)
 
 
 def unrelated_groups(rng: np.random.Generator) -> dict[str, float]:
     """Twenty groups of unequal size, each with its own mean in both views."""
     groups = np.repeat(np.arange(20), rng.integers(5, 30, 20))
     x, y = (rng.normal(size=(20, width))[groups] + rng.normal(size=(len(groups), width)) for width in (5, 3))
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Lag(1), groups))
+    return fit_p(_key(rng), ALL, x, y, crm.Lag(1), groups=groups)
 
 
 def previous_row_only(rng: np.random.Generator) -> dict[str, float]:
     """x holds only the previous row of y, whose columns fade at unequal rates: CRM's cancellation."""
     y = autocorrelated(rng, 501, [0.8, 0.2, 0.5])
     x = np.pad(y[:-1], ((0, 0), (0, 2))) + 0.5 * autocorrelated(rng, 500, [0.7] * 5)
-    return _smallest_p(crm.fit(_key(rng), x, y[1:], crm.Lag(1)), "partial CCA")
+    return fit_p(_key(rng), ["partial"], x, y[1:], crm.Lag(1))
 
 
 def regressors_only(rng: np.random.Generator) -> dict[str, float]:
     z = autocorrelated(rng, 500, [0.9] * 2)
     x, y = (z @ rng.normal(size=(2, width)) + autocorrelated(rng, 500, [0.8] * width) for width in (5, 3))
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Regressors(z)), "partial CCA")
+    return fit_p(_key(rng), ["partial"], x, y, crm.Regressors(z))
 
 
 def blocks_only(rng: np.random.Generator) -> dict[str, float]:
     """x and y share the means of 25 blocks, and nothing else."""
     blocks, means = np.arange(500) // 20, rng.normal(size=(25, 5))
     x, y = (means[blocks, :width] + autocorrelated(rng, 500, [0.5] * width) for width in (5, 3))
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Shuffle(blocks)), "partial CCA")
+    return fit_p(_key(rng), ["partial"], x, y, crm.Shuffle(blocks))
 
 
 def shared_bursts(rng: np.random.Generator) -> dict[str, float]:
     """Like head motion, the regressor moves both views, and makes both noisier where it is large."""
     z = autocorrelated(rng, 500, [0.7])
     x, y = (z * rng.normal(size=width) + np.exp(z / 2) * rng.normal(size=(500, width)) for width in (5, 3))
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Regressors(z)), "partial CCA")
+    return fit_p(_key(rng), ["partial"], x, y, crm.Regressors(z))
 
 
 def _words(rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +112,7 @@ def planted(rng: np.random.Generator, width: int = 10) -> dict[str, float]:
     x, y = rng.normal(size=(2, 2000, width))
     y[:, 0] = 0.2 * x[:, 0] + np.sqrt(1 - 0.2**2) * y[:, 0]
     x, y = (view @ np.linalg.qr(rng.normal(size=(width, width))).Q for view in (x, y))
-    return _smallest_p(crm.fit(_key(rng), x, y, crm.Lag(1)))
+    return fit_p(_key(rng), ALL, x, y, crm.Lag(1))
 
 
 NULLS: dict[str, Trial] = {

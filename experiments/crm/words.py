@@ -1,7 +1,7 @@
 """Figure 3: electrodes against word features, at lags around each word's onset.
 
 Two groups are simulated on the same words. In one, the electrodes also respond before each word. In the other they
-hold only words that have begun, yet CCA and CRM both find a correlation before the onset.
+hold only words that have begun, yet CCA finds a correlation before the onset.
 """
 
 from collections.abc import Iterable

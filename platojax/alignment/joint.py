@@ -40,7 +40,7 @@ def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Pro
     halves = _fit_halves(halving, clouds, np.ones(len(clouds.counts), bool), settings, progress)
     if not (trusted := halves.trusted).all():
         halves = _fit_halves(halving, clouds, trusted, settings, progress)
-    DEBUG["clean"] = halves.agreement
+    DEBUG["clean"] = halves.agreement; DEBUG["cfit"] = halves.fit
     if halves.agreement[trusted].min() >= SETTLED:
         return _average(halves.maps, clouds, trusted), halves
 
@@ -53,8 +53,7 @@ def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Pro
         _ascend(each, clouds.half(which), _average(fits[which::2], clouds, trusted), trusted, HALF[1:], settings)
         for which, each in enumerate(jax.random.split(checking))
     )
-    agreement = evidence.agreement(one, other, trusted, clouds.variance)
-    return _average(fits, clouds, trusted), halves._replace(maps=(one, other), agreement=agreement)
+    return _average(fits, clouds, trusted), _weigh(checking, clouds, one, other, trusted)
 
 
 def refine(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: np.ndarray, settings: Settings) -> Maps:
@@ -94,13 +93,20 @@ def _ascend(
 def _fit_halves(
     key: PRNGKeyArray, clouds: Clouds, trusted: np.ndarray, settings: Settings, progress: Progress
 ) -> Halves:
-    maps, profiles = [], []
+    maps = []
     for which in range(2):
         progress(f"fitting half {which + 1} of the rows")
-        fitting, testing = jax.random.split(jax.random.fold_in(key, which))
-        maps.append(_from_nothing(fitting, clouds.half(which), trusted, HALF, settings))
-        profiles.append(evidence.profiles(testing, clouds.half(which), clouds.half(1 - which), maps[-1], trusted))
-    (one, other), alike = maps, np.mean([each @ each.T for each in profiles], axis=0)
+        maps.append(_from_nothing(jax.random.fold_in(key, which), clouds.half(which), trusted, HALF, settings))
+    return _weigh(key, clouds, *maps, trusted)
+
+
+def _weigh(key: PRNGKeyArray, clouds: Clouds, one: Maps, other: Maps, trusted: np.ndarray) -> Halves:
+    """Measure the two fits. If all subjects were trusted, set aside those that fit far worse than the rest."""
+    profiles = (
+        evidence.profiles(key, clouds.half(which), clouds.half(1 - which), maps, trusted)
+        for which, maps in enumerate((one, other))
+    )
+    alike = np.mean([each @ each.T for each in profiles], axis=0)
 
     def measure(trusted: np.ndarray) -> Halves:
         fit = np.sum(evidence.partners(trusted) * alike, axis=1)

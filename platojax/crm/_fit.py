@@ -12,7 +12,7 @@ from platojax.crm._columns import Rows, centred, correlations, leading_sign, res
 from platojax.crm._problem import raise_for
 from platojax.crm._results import NAMES, Components, Fit
 from platojax.crm._study import Confounds, Method, Study, Trained, Weights
-from platojax.crm._testing import SPARE_ROWS, Block, gather, judge
+from platojax.crm._testing import SPARE_ROWS, Block, Outcome, gather, judge
 from platojax.crm.settings import Settings
 from platojax.resample import generator, permuted_products
 
@@ -44,15 +44,29 @@ def _confound_matrices(study: Study, weights: Weights, rows: Rows) -> Float[np.n
     return matrices
 
 
+def _block(study: Study, method: Method, weights: Weights, rows: Rows) -> Block:
+    scores = study.x[rows] @ weights[0], study.y[rows] @ weights[1]
+    return Block(*scores, study.basis(method, rows), study.folds.group[rows])
+
+
+def forward_test(
+    key: PRNGKeyArray, study: Study, method: Method, train: Callable[[frozenset[int]], Trained]
+) -> Outcome:
+    """Score each fold with weights from the folds before it, and test that."""
+    folds, settings, rng = study.folds, study.settings, generator(key)
+    later = [
+        _block(study, method, train(frozenset(range(fold))).weights, folds.held_out(fold))
+        for fold in range(1, folds.count)
+    ]
+    permute = partial(permuted_products, rng, draws=settings.draws) if settings.test == "permute" else None
+    return judge(rng, gather(later, permute), settings.draws)
+
+
 def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
-    folds, settings = study.folds, study.settings
+    folds = study.folds
     whole, train = train_on_all(study, method), cache(partial(study.train, method))
     everything = folds.training(folds.without())
-
-    def block(weights: Weights, rows: Rows) -> Block:
-        return Block(
-            study.x[rows] @ weights[0], study.y[rows] @ weights[1], study.basis(method, rows), folds.group[rows]
-        )
+    block = partial(_block, study, method)
 
     def cleaned(scored: Block) -> list[np.ndarray]:
         return [residuals(scores, scored.basis) for scores in (scored.a, scored.b)]
@@ -71,10 +85,7 @@ def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
         scores[:, rows] = np.where(agreement < 0, -sign, sign) * np.stack(cleaned(block((wx, wy), rows)))
         by_fold.append(correlations(*scores[:, rows]))
         confounded.append(_confound_matrices(study, (wx, wy), rows).diagonal(axis1=1, axis2=2))
-    later = [block(train(frozenset(range(fold))).weights, folds.held_out(fold)) for fold in range(1, folds.count)]
-    rng = generator(key)
-    permute = partial(permuted_products, rng, draws=settings.draws) if settings.test == "permute" else None
-    outcome = judge(rng, gather(later, permute), settings.draws)
+    outcome = forward_test(key, study, method, train)
     signs, confounded_in_sample = np.outer(sign, sign), _confound_matrices(study, whole.weights, everything)
     regressed = method == "partial"  # which leaves none of the confound in the scores
     return Components(

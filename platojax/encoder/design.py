@@ -161,9 +161,9 @@ def read_design(
     count = np.bincount(shown)
     if (repeated := np.count_nonzero(count > 1)) < 2:
         raise InputError(
-            f"The encoder learns from repeats and needs two repeated stimuli, but the {mask.sum()} training trials show "
-            f"{len(count)} stimuli, of which {repeated} are repeated. Give repeats the same stimulus id, or supply "
-            "embeddings."
+            f"The encoder learns from repeats and needs two repeated stimuli, but the {mask.sum()} training trials "
+            f"show {len(count)} stimuli, of which {repeated} are repeated. Give repeats the same stimulus id, or "
+            "supply embeddings."
         )
 
     cell, notes = np.arange(len(shown)), []

@@ -106,7 +106,7 @@ def _learn(
 
 @jax.jit
 def _regress(basis: Array, z: Array, train: Array) -> tuple[Array, Array]:
-    """What turns X'Q into the regression of X on the embedding, taken within the span of Q; and the embedding's mean."""
+    """What turns X'Q into the regression of X on the embedding, within the span of Q; and the embedding's mean."""
 
     def solve(gram: Array, right: Array) -> Array:
         ridge = 1e-4 * jnp.diag(gram) + 1e-7 * jnp.diag(gram).max()

@@ -12,11 +12,10 @@ from platojax.encoder.design import Design
 from platojax.encoder.mcca import leading_eigh, mcca, repeat_covariances
 from platojax.encoder.reliability import Repeats
 from platojax.encoder.settings import Settings
-from platojax.encoder.validation import Validation, retrieval_loss
+from platojax.encoder.validation import MARGIN, Validation, retrieval_loss
 
 MOST_VIEWS = 8
 SHRINKAGES = (1.0, 0.05, 16.0)  # tried on validation, the usual one first
-MARGIN = 0.02  # in log rank, by which another must win
 
 
 @jax.jit

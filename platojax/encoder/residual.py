@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from platojax.encoder.blocks import pad
 from platojax.encoder.design import Design, cells_of
 from platojax.encoder.settings import NetworkSettings
-from platojax.encoder.validation import Validation, retrieval_loss
+from platojax.encoder.validation import MARGIN, Validation, retrieval_loss
 from platojax.linalg import unit
 from platojax.train import Trained, train
 
@@ -31,11 +31,9 @@ class Residual(nn.Module):
 
     @nn.compact
     def __call__(self, z: Float[Array, "*rows dims"], training: bool = False) -> Float[Array, "*rows dims"]:
-        layer = z
+        layer, uniform = z, nn.initializers.lecun_uniform()
         for index in range(self.depth):
-            layer = nn.gelu(
-                nn.Dense(self.hidden, kernel_init=nn.initializers.orthogonal(), name=f"hidden{index}")(layer)
-            )
+            layer = nn.gelu(nn.Dense(self.hidden, kernel_init=uniform, name=f"hidden{index}")(layer))
             layer = nn.Dropout(self.dropout, deterministic=not training)(layer)
         layer = nn.Dense(z.shape[-1], kernel_init=nn.initializers.zeros, name="last")(layer)
         return z + self.param("scale", nn.initializers.constant(0.25), ()) * layer
@@ -64,12 +62,11 @@ def _fit(
     network, (draws, stimuli) = Residual(settings.hidden, settings.depth, settings.dropout), counts
 
     def loss(params: PyTree, key: PRNGKeyArray) -> Array:
-        batch_key, dropout_key = jax.random.split(key)
         # Slot i picks among stimuli i, i + batch, i + 2 batch..., so that no stimulus is its own negative.
-        slot, chance = jnp.arange(settings.batch), jax.random.randint(batch_key, (2, settings.batch), 0, 2**30)
+        slot, chance = jnp.arange(settings.batch), (jax.random.bits(key, (2, settings.batch)) >> 1).astype(int)
         stimulus = slot + settings.batch * (chance[0] % -((slot - stimuli) // settings.batch))
         rows = z[samples[chance[1] % draws * stimuli + stimulus].T]
-        views = network.apply({"params": params}, rows, training=True, rngs={"dropout": dropout_key})
+        views = network.apply({"params": params}, rows, training=True, rngs={"dropout": jax.random.fold_in(key, 1)})
         return contrastive_loss(jnp.asarray(views), settings.temperature, settings.pull)
 
     def validate(params: PyTree) -> Array:
@@ -78,8 +75,7 @@ def _fit(
 
     rate = optax.exponential_decay(settings.rate, 100, 0.3, settings.slow_from - 100, staircase=True)
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, weight_decay=settings.weight_decay))
-    start_key, key = jax.random.split(key)
-    params = network.init(start_key, z[:1])["params"]
+    params = network.init(key, z[:1])["params"]
     return train(key, params, loss, optimizer, settings.steps, validate=None if validation is None else validate)
 
 
@@ -91,7 +87,10 @@ def fit_network(
     validation: Validation | None,
     settings: NetworkSettings,
 ) -> tuple[dict[str, np.ndarray], int]:
-    """Train on the given stimuli. Returns the weights, empty if no step improved on the identity, and their step."""
+    """Train on the given stimuli. Returns the weights and their step, or none if they hardly beat the identity.
+
+    A network bends each subject's space in its own way, so a slight gain within the subject is a loss in alignment.
+    """
     cells = cells_of(design.stimulus, design.cell)[stimuli]
     views = min(settings.views, int(np.sort(cells)[-max(2, len(cells) // 10)]))
     stimuli = stimuli[cells >= views]
@@ -101,7 +100,9 @@ def fit_network(
     settings = replace(settings, batch=min(settings.batch, 1 << (len(stimuli).bit_length() - 1)))
     key = jax.random.key(random.integers(2**31))
     found = _fit(key, z, samples, (len(drawn), len(stimuli)), validation, settings)
-    return (flatten_dict(jax.device_get(found.params), sep="_") if found.step else {}), int(found.step)
+    if validation and not found.validation_loss < retrieval_loss(z[validation.rows], validation.valid) - MARGIN:
+        return {}, 0
+    return flatten_dict(jax.device_get(found.params), sep="_"), int(found.step)
 
 
 @jax.jit

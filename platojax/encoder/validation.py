@@ -13,6 +13,7 @@ from platojax.linalg import unit
 
 FEWEST, MOST = 24, 512  # stimuli
 DRAWS = 4
+MARGIN = 0.02  # in log rank, by which a choice must beat the usual or simpler one
 WIDTHS = (2, 4, 8, 12, 16, 24, 32, 48, 64)  # few, so that the subjects of a cohort tend to agree
 OFFSETS = (0.0, 0.5, 0.75)  # in root mean square lengths of a row
 

@@ -73,10 +73,12 @@ def test_exact_icp_follows_the_dense_recipe_through_padding_and_blocks():
 
 def test_the_quick_search_finds_nearly_all_neighbours():
     rng = np.random.default_rng(3)
-    queries, keys = unit(rng.normal(size=(100, 6))), unit(rng.normal(size=(1013, 6)))
-    search = jax.jit(icp.neighbour_means, static_argnums=4)
-    chosen = np.asarray(search(queries, keys, np.zeros(1013), np.eye(1013), 10))
-    assert np.take_along_axis(chosen, np.argsort(queries @ keys.T)[:, -10:], 1).sum(1).mean() > 0.96
+    queries, keys, hubs = unit(rng.normal(size=(100, 64))), unit(rng.normal(size=(1013, 64))), rng.uniform(0, 0.4, 1020)
+    search = jax.jit(icp.neighbour_means, static_argnums=(4, 5))
+    chosen = np.asarray(search(queries, padded(keys), hubs, np.eye(1020), 10, False))
+    nearest = np.argsort(2 * queries @ keys.T - hubs[:1013])[:, -10:]
+    assert np.take_along_axis(chosen, nearest, 1).sum(1).mean() > 0.93
+    assert not chosen[:, 1013:].any()
 
 
 def test_planted_rotations_are_recovered_from_a_ring_of_unequal_subjects(fitted):

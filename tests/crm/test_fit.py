@@ -194,6 +194,12 @@ def test_null_data_are_rarely_rejected(name):
     assert (calibration.p_values(calibration.NULLS[name], 12) <= 0.05).sum().max() <= 2
 
 
+def test_the_calibration_measures_the_p_values_of_fit():
+    data = related()[0], related(seed=1)[1], crm.Lag(1)
+    expected = {name: one.p_value.min() for name, one in crm.fit(KEY, *data).methods.items()}
+    assert calibration.fit_p(KEY, calibration.ALL, *data) == expected
+
+
 def test_a_weak_planted_correlation_is_found():
     assert calibration.p_values(partial(calibration.planted, width=5), 4).max(axis=None) <= 0.05
 

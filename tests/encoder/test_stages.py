@@ -14,6 +14,7 @@ from platojax import encoder
 from platojax.encoder import clean, pca, projection, reliability, residual
 from platojax.encoder.blocks import pad
 from platojax.encoder.design import read_design
+from platojax.encoder.validation import set_aside
 from platojax.train import train
 
 
@@ -115,6 +116,16 @@ def test_network_learns_to_ignore_a_noisy_dimension(trials, design):
         residual.contrastive_loss(np.asarray(v)[held], 0.09, 0.5) for v in (z, residual.refine(weights, z))
     )
     assert after < before / 3
+
+
+def test_a_network_is_kept_only_if_it_clearly_helps(trials, design):
+    random = np.random.default_rng(0)
+    stimuli, validation = set_aside(random, design, 0.1)
+    signal, noise = random.normal(size=(330, 8))[trials.stimulus], random.normal(size=(990, 8))
+    settings = encoder.NetworkSettings(steps=100, hidden=16, batch=64, rate=0.03)
+    for scale, kept in (np.r_[3, [0.1] * 7], True), (0.1, False):
+        z = pad(signal + scale * noise, 1024)
+        assert bool(residual.fit_network(random, z, design, stimuli, validation, settings)[0]) == kept
 
 
 def test_training_keeps_the_best_validated_step():

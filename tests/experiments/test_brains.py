@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ortho_group
+from sklearn.metrics.pairwise import cosine_similarity
 
 from experiments.baselines.linear import cleaned, semi_orthogonal
 from experiments.baselines.transport import coupling
-from experiments.brains import features
+from experiments.brains import dimensions, features
 from experiments.brains.pairs import oracle, unpaired_rows
-from experiments.brains.study import StudySettings, open_study
-from experiments.brains.tables import beside_published
+from experiments.brains.study import StudySettings, linear, open_study
+from experiments.brains.tables import beside_published, departures
 from platojax import encoder
 from platojax.cli.cohort import Cache, Source
 from platojax.data.simulate import Simulation, simulate_embeddings
@@ -71,3 +72,23 @@ def test_captions_are_grouped_by_stimulus(study, tmp_path):
 def test_published_values_join_by_method_and_by_nsd_subject():
     table = beside_published(pd.DataFrame({"method": ["full encoder", "other"], "subject": "subj03"}), "within")
     np.testing.assert_array_equal(table[["nsd_mean_rank", "nsd_subject_mean_rank"]], [[5.28, 11.25], [np.nan] * 2])
+    assert table.nsd_subject_r_at_1[0] == 0.75
+
+
+def test_published_values_are_comparable_only_under_the_papers_protocol(study):
+    settings = StudySettings(Source(format="nsd", space="func1mm"), encoder=encoder.PAPER)
+    whole = replace(study, settings=settings, cohort=dict.fromkeys(range(8)))
+    whole = replace(whole, split=replace(study.split, gallery=np.arange(515)))
+    assert departures(whole) == []
+    assert departures(replace(whole, split=study.split)) == ["not 8 subjects with 515 candidates"]
+    assert departures(replace(whole, settings=replace(settings, encoder=encoder.Settings()))) == ["not encoder=paper"]
+    assert departures(study) == ["the data are not NSD"]
+
+
+def test_the_grid_gets_from_principal_components_what_it_would_from_voxels():
+    simulation = Simulation(subjects=1, stimuli=600, held_out=40, voxels=32, features=16)
+    chosen = replace(linear(encoder.PAPER), components=16, dims=16)
+    study = open_study(StudySettings(Source(simulate=simulation), encoder=chosen, cache=Cache(None)))
+    direct, through = (each.encode()["sub-01"].embedding for each in (study, dimensions.reduced(study, 32)))
+    # Cosines, since an eigenvector's sign is free.
+    np.testing.assert_allclose(*(cosine_similarity(rows[:50]) for rows in (direct, through)), atol=0.02)
