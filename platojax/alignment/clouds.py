@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-BLOCK = 512
-"""Rows handled at once: their products with a picture of the others stay in a CPU's cache."""
+from platojax.devices import visible_devices
+
+_CPU_BLOCK, _GPU_BLOCK = 512, 5120
+"""Rows handled at once. On a CPU their products must stay in the cache; a GPU needs work to hide each launch."""
 _LEAST_CAPACITY = 2**17
 _RUN = 32
 
@@ -40,7 +42,7 @@ def gather(
     """Clouds from centred embeddings, and each one's leading axes. Narrower subjects are padded with zeros."""
     counts = np.array([len(rows) for rows in embeddings], np.int32)
     first = np.cumsum(counts, dtype=np.int32) - counts
-    stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + BLOCK)), dims), np.float32)
+    stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + _GPU_BLOCK)), dims), np.float32)
     paired = np.zeros((len(counts), _power_of_two(pairs.shape[1]), dims), np.float32)
     (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
     # The weak dimensions decide retrieval, but lifting them overfits, and the more so with few rows.
@@ -74,20 +76,21 @@ def principal_axes(
     return np.pad(np.maximum(variance, 0), missing), np.pad(axes, ((0, 0), missing))
 
 
-def block(clouds: Clouds, subject: Array, index: Array | int) -> Float[Array, "block dims"]:
+def block(clouds: Clouds, subject: Array, size: int, start: Array | int = 0) -> Float[Array, "size dims"]:
     """A block of one subject's rows, with zeros past its last."""
-    rows = jax.lax.dynamic_slice_in_dim(clouds.rows, clouds.first[subject] + index * BLOCK, BLOCK)
-    return rows * (index * BLOCK + jnp.arange(BLOCK) < clouds.counts[subject])[:, None]
+    rows = jax.lax.dynamic_slice_in_dim(clouds.rows, clouds.first[subject] + start, size)
+    return rows * (start + jnp.arange(size) < clouds.counts[subject])[:, None]
 
 
 def sum_blocks[T](measure: Callable[[Float[Array, "block dims"]], T], clouds: Clouds, subject: Array) -> T:
     """Add up `measure` over one subject's blocks. Padding past them costs nothing."""
+    size = _CPU_BLOCK if visible_devices()[0].platform == "cpu" else _GPU_BLOCK
 
     def add(index: Array, total: T) -> T:
-        return jax.tree.map(jnp.add, total, measure(block(clouds, subject, index)))
+        return jax.tree.map(jnp.add, total, measure(block(clouds, subject, size, index * size)))
 
-    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(measure, clouds.rows[:BLOCK]))
-    return jax.lax.fori_loop(0, -(-clouds.counts[subject] // BLOCK), add, zeros)
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(measure, clouds.rows[:size]))
+    return jax.lax.fori_loop(0, -(-clouds.counts[subject] // size), add, zeros)
 
 
 def pool(

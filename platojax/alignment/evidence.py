@@ -57,7 +57,7 @@ def _profiles(key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, amo
 
     def profile(subject: Array) -> Array:
         lens = maps[subject, :, : len(turn)] @ turn[:, :dims]
-        lens @= _whitener(jnp.concatenate([block(fresh, subject, index) for index in range(4)]) @ lens)
+        lens @= _whitener(block(fresh, subject, 2048) @ lens)
 
         def measure(rows: Array) -> Array:
             return 1.0 * jnp.any(rows != 0, axis=1) @ jnp.exp(1.5 * dims**0.5 * unit(rows @ lens) @ landmarks.T)

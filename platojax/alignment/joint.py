@@ -22,7 +22,6 @@ FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55), Stage(400.0, 7, 
 SPARSE = tuple(Stage(breadth, 12, 0.95, 0.7, 8192) for breadth in (48.0, 72.0, 110.0))
 """In place of `FINE` where rows are few. They fill no mixture, and need a wider kernel."""
 FEW_ROWS, SETTLED = 2000, 0.6
-DEBUG = {}
 
 
 class Halves(NamedTuple):
@@ -40,7 +39,6 @@ def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Pro
     halves = _fit_halves(halving, clouds, np.ones(len(clouds.counts), bool), settings, progress)
     if not (trusted := halves.trusted).all():
         halves = _fit_halves(halving, clouds, trusted, settings, progress)
-    DEBUG["clean"] = halves.agreement; DEBUG["cfit"] = halves.fit
     if halves.agreement[trusted].min() >= SETTLED:
         return _average(halves.maps, clouds, trusted), halves
 

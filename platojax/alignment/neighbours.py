@@ -3,8 +3,10 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from platojax.alignment.clouds import BLOCK, Clouds, block, sum_blocks
+from platojax.alignment.clouds import Clouds, block, sum_blocks
 from platojax.linalg import unit
+
+_SAMPLE = 512
 
 
 def attract(
@@ -15,8 +17,8 @@ def attract(
     Every row hands out one share, and every neighbour then gets about the same total, so that hubs do not win.
     `blur` is the kernel's width, in root-mean-square cosines between rows.
     """
-    sample, count = unit(block(clouds, subject, 0) @ lens), clouds.counts[subject]
-    spread = jnp.sqrt(jnp.sum((sample.T @ sample) * (others.T @ others)) / (len(others) * jnp.minimum(count, BLOCK)))
+    sample, count = unit(block(clouds, subject, _SAMPLE) @ lens), clouds.counts[subject]
+    spread = jnp.sqrt(jnp.sum((sample.T @ sample) * (others.T @ others)) / (len(others) * jnp.minimum(count, _SAMPLE)))
 
     def measure(rows: Array) -> Array:
         # Cosines are at most one, so a fixed shift keeps the exponential in range, and saves a pass for the maximum.

@@ -14,7 +14,7 @@ from platojax.linalg import descending_eigh, orthogonalise, unit
 DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS, STARTS = 48, 48, 8, 4096, 40, 32
 PAIR_MASS = 0.005
 """What one known pair weighs in the search, as a share of the whole cloud."""
-SAME, ENOUGH = 0.8, 3
+SAME, ENOUGH = 0.8, 6
 """A search stops early once this many starts have ended this close to the best."""
 
 
@@ -71,7 +71,7 @@ def match(
 
     def anneal(step: Array, cross: Array) -> Array:
         one, other = (jax.tree.map(lambda part: part[step % CLUSTERINGS], side) for side in (left, right))
-        found = _transport(one, other, orthogonalise(cross, 7 * step // STEPS), 1 - 0.5 * step / STEPS)
+        found = _transport(one, other, orthogonalise(cross, 7 * step // STEPS), 1.5 - step / STEPS)
         return 0.3 * orthogonalise(cross, 0) + 0.7 * orthogonalise(found + pull, 0)
 
     def polish(_: Array, cross: Array) -> Array:
