@@ -56,6 +56,13 @@ def unrelated_groups(rng: np.random.Generator) -> dict[str, float]:
     return fit_p(_key(rng), ALL, x, y, crm.Lag(1), groups=groups)
 
 
+def shared_trend(rng: np.random.Generator) -> dict[str, float]:
+    """Both views drift by six standard deviations of their noise, and nothing tells the fit about time."""
+    x, y, z = (rng.normal(size=(500, width)) for width in (5, 3, 1))
+    trend = np.linspace(0, 6, 500)[:, None]
+    return fit_p(_key(rng), ["partial"], x + trend, y + trend, crm.Regressors(z))
+
+
 def previous_row_only(rng: np.random.Generator) -> dict[str, float]:
     """x holds only the previous row of y, whose columns fade at unequal rates: CRM's cancellation."""
     y = autocorrelated(rng, 501, [0.8, 0.2, 0.5])
@@ -121,6 +128,7 @@ NULLS: dict[str, Trial] = {
     "autocorrelated": partial(unrelated, memory=0.9, components=3),
     "drifting": partial(unrelated, memory=0.99),
     "groups": unrelated_groups,
+    "shared_trend": shared_trend,
     "previous_row_only": previous_row_only,
     "regressors_only": regressors_only,
     "blocks_only": blocks_only,

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from experiments.crm.simulations import electrodes, word_features
 from experiments.results import Result, panels
 from platojax import crm
 from platojax.data.matrices import read_labels, read_matrix
 from platojax.errors import InputError
-from platojax.report.crm_figures import plot_lags
+from platojax.report.crm_figures import COLOURS, plot_lags
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,26 @@ def _inputs(settings: Settings) -> tuple[np.ndarray, np.ndarray, dict[str, Itera
     return onsets, features, {"anticipating": group(settings.anticipation), "past words only": group(0)}
 
 
+def _plot_loadings(axes: Axes, found: crm.Lagged) -> None:
+    """Panel c, which the paper draws on the brain."""
+    for method, curve in found.methods.items():
+        axes.plot(np.abs(np.asarray(curve.loadings)[np.abs(found.lags).argmin()]), ".", color=COLOURS[method])
+    axes.set(xlabel="channel of participant 1", ylabel="held-out |r| with the component at onset")
+
+
 def run(settings: Settings) -> Result:
     onsets, features, groups = _inputs(settings)
     key, steps = jax.random.key(settings.seed), round(settings.reach / settings.step)
     lags, pca = np.round(np.arange(-steps, steps + 1) * settings.step, 9), min(settings.pca, features.shape[1])
-    figure, axes = panels(len(groups), size=(5.5, 3.8))
+    figure, axes = panels(2 * len(groups), columns=len(groups), size=(5.5, 3.8))
     tables, verdicts = [], []
-    for one, (name, signals) in zip(axes, groups.items(), strict=True):
+    for one, below, (name, signals) in zip(axes, axes[len(groups) :], groups.items(), strict=False):
         each = [
             crm.lagged(key, s, settings.rate, onsets, features, lags, folds=settings.folds, pca=pca) for s in signals
         ]
         found = crm.group_test(key, each) if len(each) > 1 else each[0]
         plot_lags(one, found)
+        _plot_loadings(below, each[0])
         one.set_title(name)
         verdicts.append(f"{name}: {found.verdict}")
         for method, curve in found.methods.items():

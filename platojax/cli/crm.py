@@ -7,8 +7,8 @@
 Files are .npy, .npz, .mat, .csv or .tsv, with one row an observation, in time order if there is one.
 FILE:NAME is one array or column, FILE:a,b some columns, and FILE:a..d a run of them.
 
-    confound=lag         confound.rows                   y from some rows earlier
-    confound=regressors  confound.z                      other variables, such as head motion
+    confound=lag         confound.rows                   y from exactly that many rows earlier; or several, as [1,2]
+    confound=regressors  confound.z .linear              other variables (head motion) or categories (site)
     confound=control     confound.s confound.t           control recordings with the columns of x and y
     confound=band        confound.low .high .rate        a frequency band of signals in time
     confound=mask        confound.frequencies .centre .width    bins of two spectrograms, near 60 Hz by default
@@ -25,7 +25,9 @@ Writes report.html, scores.csv, weights.csv, components.csv, summary.json and fi
 import hashlib
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import jax
 import numpy as np
@@ -47,8 +49,9 @@ class ConfoundOptions:
     """Each file in conf/confound turns on one of `kinds`. The other fields are the arguments of `_BUILDERS`."""
 
     kinds: dict[str, bool] = field(default_factory=dict)
-    rows: int | None = None
+    rows: Any = None  # one lag, or a list
     z: str | None = None
+    linear: bool | None = None
     s: str | None = None
     t: str | None = None
     low: float | None = None
@@ -72,8 +75,12 @@ class Config(Options):
     crm: crm.Settings = field(default_factory=crm.Settings)
 
 
-_BUILDERS: dict[str, Callable[..., crm.Confound]] = {
-    "lag": crm.Lag,
+def _lags(rows: int | list[int] = crm.Lag.rows) -> list[crm.Lag]:
+    return [crm.Lag(each) for each in (rows if isinstance(rows, list) and rows else [rows])]
+
+
+_BUILDERS: dict[str, Callable[..., crm.Confound | list[crm.Lag]]] = {
+    "lag": _lags,
     "regressors": crm.Regressors,
     "control": crm.Control,
     "band": crm.Band,
@@ -142,6 +149,14 @@ def _components(found: crm.Fit, x: Matrix, y: Matrix) -> pd.DataFrame:
     )
 
 
+def _read(name: str, source: str) -> np.ndarray:
+    if name == "z":  # regressors can mix numbers and text; for anything else amiss, read_matrix has the better error
+        with suppress(InputError):
+            if (mixed := read_labels(source)).dtype == object:
+                return mixed
+    return read_labels(source) if name in _LABELS else read_matrix(source).values
+
+
 def _digest(values: np.ndarray) -> str:
     return hashlib.sha256(repr(values.tolist()).encode() if values.dtype == object else values.tobytes()).hexdigest()
 
@@ -150,13 +165,14 @@ def run(config: Config) -> None:
     arguments = _confound_arguments(config.confound)
     x, y = read_matrix(config.x), read_matrix(config.y)
     options = asdict(config.confound) | {"groups": config.groups}
-    sources = {name: source for name, source in options.items() if isinstance(source, str)}
-    read = {name: read_labels(path) if name in _LABELS else read_matrix(path).values for name, path in sources.items()}
+    sources = {name: source for name, source in options.items() if isinstance(source, str) and name != "rows"}
+    read = {name: _read(name, path) for name, path in sources.items()}
     digests = [x.columns, y.columns, *map(_digest, (x.values, y.values, *read.values()))]
     with output.results_folder(config, digests, _FILES) as folder:
         try:
             values = options | read
-            confounds = [_BUILDERS[kind](**{name: values[name] for name in names}) for kind, names in arguments.items()]
+            built = [_BUILDERS[kind](**{name: values[name] for name in names}) for kind, names in arguments.items()]
+            confounds = [one for each in built for one in (each if isinstance(each, list) else [each])]
             key = jax.random.key(config.seed)
             found = crm.fit(key, x.values, y.values, confounds, values["groups"], progress=say, **asdict(config.crm))
         except InputError as error:

@@ -8,19 +8,23 @@ import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 from numpy.typing import ArrayLike
 
+from platojax.crm._cautions import drift, refuse_shared_columns, skipped_lags
 from platojax.crm._columns import Rows, centred, correlations, leading_sign, residuals, unit_columns
 from platojax.crm._problem import raise_for
 from platojax.crm._results import NAMES, Components, Fit
 from platojax.crm._study import Confounds, Method, Study, Trained, Weights
-from platojax.crm._testing import SPARE_ROWS, Block, Outcome, gather, judge
+from platojax.crm._testing import SPARE_ROWS, Block, Outcome, check_key, detrended, gather, judge
 from platojax.crm.settings import Settings
+from platojax.errors import InputError
 from platojax.resample import generator, permuted_products
 
+_NO_FREEDOM = "With one column in each view, no weights can meet CRM's constraint"
 
-def train_on_all(study: Study, method: Method) -> Trained:
-    """Weights from all rows, for scores of variance one. Only regressors may leave nothing to find."""
+
+def train_on_all(study: Study, method: Method, may_fail: bool = False) -> Trained:
+    """Weights from all rows, for scores of variance one. If there are none, that is an error unless it `may_fail`."""
     trained = study.train(method)
-    if method != "partial":
+    if not may_fail:
         raise_for(trained.status)
     return trained._replace(weights=_standard(study, trained.weights))
 
@@ -59,12 +63,13 @@ def forward_test(
         for fold in range(1, folds.count)
     ]
     permute = partial(permuted_products, rng, draws=settings.draws) if settings.test == "permute" else None
-    return judge(rng, gather(later, permute), settings.draws)
+    return judge(rng, gather([*map(detrended, later)], permute), settings.draws)
 
 
 def _evaluate(key: PRNGKeyArray, study: Study, method: Method) -> Components:
     folds = study.folds
-    whole, train = train_on_all(study, method), cache(partial(study.train, method))
+    may_fail = method == "partial" or (method == "crm" and study.columns == [1, 1])
+    whole, train = train_on_all(study, method, may_fail), cache(partial(study.train, method))
     everything = folds.training(folds.without())
     block = partial(_block, study, method)
 
@@ -145,7 +150,15 @@ def fit(
     Raises:
         InputError: if the input cannot be used, or no weights meet the constraint.
     """
+    check_key(key)
     study = Study(x, y, confound, groups, Settings(**settings))
+    refuse_shared_columns(*study.tables)
+    obstacle = _why_no_partial(study) if study.confounds else None
+    notes = study.notes + skipped_lags(study.confounds) + ((f"No partial CCA: {obstacle}.",) if obstacle else ())
+    if study.confounds and study.columns == [1, 1]:
+        if obstacle:
+            raise InputError(f"{_NO_FREEDOM}, so add columns. Nor can partial CCA run: {obstacle}.")
+        notes += (f"{_NO_FREEDOM}, so it scores zero. Partial CCA is then a partial correlation.",)
 
     def evaluate(method: Method) -> Components:
         progress(f"fitting and testing {NAMES[method]}")
@@ -153,15 +166,15 @@ def fit(
 
     main: Method = "crm" if study.confounds else "cca"
     found = evaluate(main)
-    obstacle = _why_no_partial(study) if study.confounds else None
+    adjusted = evaluate("partial") if study.confounds and not obstacle else None
     return Fit(
         crm=found,
         cca=evaluate("cca") if study.confounds else found,
-        partial=evaluate("partial") if study.confounds and not obstacle else None,
+        partial=adjusted,
         folds=study.folds,
         views=(study.views[0], study.views[1]),
         covariances=study.training(main, None).matrices,
         confounds=tuple(map(str, study.confounds)),
-        notes=study.notes + ((f"No partial CCA: {obstacle}.",) if obstacle else ()),
+        notes=notes + drift(adjusted or found, study.folds),
         settings=study.settings,
     )

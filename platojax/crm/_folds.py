@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage, sparse
 
@@ -54,6 +54,15 @@ def make_folds(rows: int, count: int | None, gap: int, groups: ArrayLike | None 
         f"{have} cannot fill {tried} folds: each needs {FEWEST_ROWS} rows and a gap of {gap}. "
         "Use more rows or groups, fewer folds, or a shorter lag."
     )
+
+
+def positions(labels: Int[np.ndarray, " rows"]) -> Float[np.ndarray, " rows"]:
+    """Each row's place among the rows with its label, counted from their middle."""
+    places = np.zeros(len(labels))
+    for label in np.unique(labels):
+        count = np.sum(rows := labels == label)
+        places[rows] = np.arange(count) - (count - 1) / 2
+    return places
 
 
 def memory(x: Table, y: Table) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from platojax.crm._lagged import Curve, Lagged
-from platojax.crm._testing import LEVEL, judge, pooled
+from platojax.crm._testing import check_key, judge, pooled
 from platojax.crm.settings import LaggedSettings
 from platojax.errors import InputError
 from platojax.resample import corrected_p, generator, sign_flips
@@ -18,6 +18,7 @@ def group_test(key: PRNGKeyArray, participants: Sequence[Lagged], draws: int = L
     Flipping participants' signs asks whether the effect would recur in other people. That alone is not enough: people
     who had the same events share their chance correlations. So all are also shifted together against the events.
     """
+    check_key(key)
     count, rng = len(participants), generator(key)
     if count < 2 or any(not np.array_equal(one.lags, participants[0].lags) for one in participants):
         raise InputError(f"A group test needs two or more results of crm.lagged with the same lags; it got {count}.")
@@ -36,11 +37,11 @@ def group_test(key: PRNGKeyArray, participants: Sequence[Lagged], draws: int = L
         return Curve(means[0], confounded, p_value, standard_error=errors[0])
 
     partials = [one.partial for one in participants if one.partial is not None]
-    notes = (f"With {count} participants no p-value can be below {2.0**-count:.2g}.",) * (2.0**-count > LEVEL)
     return Lagged(
         participants[0].lags,
         mean([one.crm for one in participants]),
         mean([one.cca for one in participants]),
         mean(partials) if len(partials) == count else None,
-        notes + tuple(dict.fromkeys(note for one in participants for note in one.notes)),
+        tuple(dict.fromkeys(note for one in participants for note in one.notes)),
+        count,
     )

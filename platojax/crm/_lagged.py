@@ -27,7 +27,7 @@ from platojax.crm._folds import Folds, make_folds
 from platojax.crm._lag_kernel import FeatureMaps, lag_weights
 from platojax.crm._results import NAMES
 from platojax.crm._ridge import plug_in_ridge
-from platojax.crm._testing import LEVEL, SPARE_ROWS, Block, Evidence, gather, judge
+from platojax.crm._testing import LEVEL, SPARE_ROWS, Block, Evidence, check_key, gather, judge
 from platojax.crm._text import table
 from platojax.crm.settings import LaggedSettings
 from platojax.errors import InputError
@@ -69,6 +69,7 @@ class Lagged:
     cca: Curve
     partial: Curve | None
     notes: tuple[str, ...] = field(metadata={"static": True})
+    participants: int = field(default=1, metadata={"static": True})
 
     @property
     def methods(self) -> dict[str, Curve]:
@@ -86,6 +87,8 @@ class Lagged:
 
     @property
     def verdict(self) -> str:
+        if self.participants > 1 and (least := 2.0**-self.participants) > LEVEL:
+            return f"{self.participants} participants are too few to test: no p-value can be below {least:.2g}."
         if self.partial is None:
             return "Earlier events could not be regressed out, so they could explain any correlation here."
         if not self.partial.significant.any():
@@ -232,6 +235,7 @@ def lagged(
         progress: called with a short phrase as the lags go by.
         settings: the fields of `LaggedSettings`.
     """
+    check_key(key)
     chosen, samples = LaggedSettings(**settings), as_table("signal", signal)
     times, offsets = _rising("onsets", onsets), _rising("lags", lags)
     values = as_table("features", features, len(times))

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from platojax.crm._folds import Folds
-from platojax.crm._solve import solve
+from platojax.crm._solve import attempt
 from platojax.crm._sweep import Sweep, sweep
 from platojax.crm._testing import LEVEL
 from platojax.crm._text import table
@@ -18,6 +18,7 @@ from platojax.crm.settings import Settings
 from platojax.errors import InputError
 
 NAMES = {"crm": "CRM", "cca": "CCA", "partial": "partial CCA"}
+_STRONG = 0.3  # a test that could miss a correlation of this size has too few rows to speak against one
 
 
 @jax.tree_util.register_dataclass
@@ -32,7 +33,7 @@ class Components:
         fold_correlation: the correlation of those scores in each fold. Their mean is `correlation`.
         confound_correlation: what each confound contributes to it, or for controls the correlation in them.
         tested, null, p_value: the mean correlation when each fold is scored with weights from earlier folds only,
-            draws from its null, and the one-sided p-value, corrected across components.
+            less any straight drift; draws from its null; and the one-sided p-value, corrected across components.
         correlation_matrix, confound_matrix: in-sample, so optimistic; between all components of x and of y.
         ridge: for x and y. gap: the solver's certificate.
     """
@@ -105,6 +106,16 @@ class Fit:
 
     @property
     def verdict(self) -> str:
+        deciding = self.partial or self.crm
+        needed = np.quantile(deciding.null.max(axis=1), 1 - LEVEL)
+        if deciding.significant or needed < _STRONG:
+            return self._finding
+        return (
+            f"{self._finding} The rows are too few to rule a relation out: the test needs r above {min(needed, 1):.2f}."
+        )
+
+    @property
+    def _finding(self) -> str:
         if not self.confounds:
             found = "x and y are related" if self.cca.significant else "No relation between x and y was found"
             return f"{found} (CCA: {self.cca}). No confound was given."
@@ -116,7 +127,8 @@ class Fit:
         if self.crm.significant:
             return (
                 f"CRM found a relation between x and y that holds in new rows ({self.crm}). Its constraint can be met "
-                "by cancellation, and no test here rules that out, so the confound may still contribute."
+                "by cancellation, and no test here rules that out, so the confound may still contribute. Its "
+                f"held-out confound r is {max(self.confound_correlation[:, self.p_value.argmin()], key=abs):z.2f}."
             )
         return f"CRM found no relation between x and y ({self.crm}). Plain CCA: {self.cca}."
 
@@ -134,8 +146,9 @@ class Fit:
         if len(self.confounds) != 1:
             raise InputError(f"A sweep needs one confound, and this fit has {len(self.confounds)}.")
         cxx, cyy, cxy, dxy = self.covariances
-        best = solve(cxx, cyy, cxy, dxy, ridge=self.crm.ridge)
-        reach = max(2 * abs(best.multiplier.item()), float(np.linalg.norm(cxy) / (np.linalg.norm(dxy) or 1)))
+        best = attempt(self.covariances, 1, 0.0, self.crm.ridge)
+        multiplier = 0 if best.status.any() else best.multiplier.item()
+        reach = max(2 * abs(multiplier), float(np.linalg.norm(cxy) / (np.linalg.norm(dxy) or 1)))
         return sweep(cxx, cyy, cxy, dxy[0], np.linspace(-reach, reach, points), ridge=self.crm.ridge, roots=False)
 
     def scores(self) -> dict[str, list]:

@@ -65,7 +65,9 @@ class Solution:
         columns = {"correlation": self.correlation, "constraint": self.constraint.T, "λ3": self.multiplier.T}
         shown = {name: values.tolist() for name, values in (columns | {"gap": self.gap}).items()}
         names = [Status(code).name for code in self.status.tolist()]
-        return table({"component": range(1, len(names) + 1), **shown, "status": names})
+        note = "\nA correlation above 1: cxy does not come from the rows of cxx and cyy, or not on their scale."
+        rows = table({"component": range(1, len(names) + 1), **shown, "status": names})
+        return rows + note * bool((self.correlation > 1.001).any())
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

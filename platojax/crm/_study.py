@@ -79,17 +79,20 @@ class Study:
     def __init__(
         self, x: ArrayLike, y: ArrayLike, confound: Confounds, groups: ArrayLike | None, settings: Settings
     ) -> None:
-        first = as_table("x", x)
-        self.tables = first, as_table("y", y, len(first))
+        first, second = as_table("x", x), as_table("y", y)
+        if len(first) not in second.shape and first.shape[1] == len(second):
+            as_table("x", first, len(second))  # it is x that needs transposing
+        self.tables = first, as_table("y", second, len(first))
         self.settings = settings
         self.confounds = as_list(confound)
         if not all(isinstance(each, Confound) for each in self.confounds):
             raise InputError(
-                "confound must be a crm.Control, Lag, Regressors, Band, Mask, Shuffle or Pairs, or a list."
+                "confound must be a crm.Control, Lag, Regressors, Band, Mask, Shuffle or Pairs, or a list. "
+                "For a table of other variables, use crm.Regressors(z)."
             )
         recordings = [each.recordings(*self.tables) for each in self.confounds]
         self.views, self.maps, sides = [], [], []
-        self.notes: tuple[str, ...] = ()
+        self.notes = tuple(note for each in self.confounds for note in each.notes)
         for side, (name, table) in enumerate(zip("xy", self.tables, strict=True)):
             others = [pair[side] for pair in recordings]
             if settings.kernel == "rbf":

@@ -8,13 +8,16 @@ those, its rows are new data, and shifting them within the fold is a valid null 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from platojax.crm._columns import Rows, Table, as_table, residuals, unit_columns
+from platojax.crm._columns import Rows, Table, as_table, residuals, span, unit_columns
+from platojax.crm._folds import positions
 from platojax.crm.settings import Settings
+from platojax.errors import InputError
 from platojax.resample import corrected_p, generator, shifted_products
 
 type Permute = Callable[[Table, Table], Table]
@@ -53,6 +56,24 @@ class Evidence(NamedTuple):
 
     correlation: Float[np.ndarray, " tests"]
     moves: list[Moves]
+
+
+def check_key(key: PRNGKeyArray) -> None:
+    try:
+        jax.random.key_data(key)
+    except (TypeError, ValueError) as error:
+        raise InputError("The first argument must be a key for the null, such as jax.random.key(0).") from error
+
+
+def detrended(block: Block) -> Block:
+    """The block with straight drifts to be removed as well, along its rows and within its groups.
+
+    Two recordings that drift correlate in every fold alike, and no shift or change of sign stands for that.
+    """
+    if len(block.a) - block.basis.shape[1] < SPARE_ROWS + 2:
+        return block
+    lines = np.arange(len(block.a)), positions(block.group)
+    return block._replace(basis=span(np.column_stack([block.basis[:, 1:], *lines])))
 
 
 def _moves(a: Table, b: Table, basis: Table, permute: Permute | None) -> Moves:
@@ -132,6 +153,7 @@ def shift_test(
 
     A component's sign is arbitrary, so the test is two-sided. It is corrected across components.
     """
+    check_key(key)
     a = as_table("components", components)
     b = np.repeat(as_table("behaviour", np.ravel(behaviour), len(a)), 2 * a.shape[1], axis=1)
     block = Block(np.hstack([a, -a]), b, np.full((len(a), 1), len(a) ** -0.5), np.zeros(len(a), int))

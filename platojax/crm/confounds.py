@@ -11,6 +11,9 @@ from scipy import fft
 from platojax.crm._columns import Rows, Table, as_codes, as_table, centred, span
 from platojax.errors import InputError
 
+_MOST_LEVELS = 30
+_ROWS_A_LEVEL = 10
+
 
 class Confound:
     """The base of all confounds. For one of your own, override `recordings`, `factors` or both."""
@@ -22,6 +25,11 @@ class Confound:
     def reach(self) -> int:
         """How many rows apart the two members of a pair can be. Folds keep at least this gap."""
         return 0
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a fit should say about how this confound was read."""
+        return ()
 
     def recordings(self, x: Table, y: Table) -> tuple[Table, Table]:
         """The paper's S and T before any rows are chosen, with the columns of x and y. Input is checked here."""
@@ -78,7 +86,7 @@ class Control(Confound):
 
 @dataclass(frozen=True, repr=False)
 class Lag(Confound):
-    """The covariance of x with y from `rows` earlier, such as the previous word. Negative is later."""
+    """The covariance of x with y from exactly `rows` earlier, such as the previous word. Negative is later."""
 
     rows: int = 1
 
@@ -88,7 +96,10 @@ class Lag(Confound):
 
     def recordings(self, x: Table, y: Table) -> tuple[Table, Table]:
         if not isinstance(self.rows, int | np.integer) or not 0 < self.reach < len(x) - 1:
-            raise InputError(f"The lag must be a whole number of rows, not 0, under {len(x) - 1}; it is {self.rows}.")
+            cure = " For several, give a list: [Lag(1), Lag(2)]." * bool(np.ndim(self.rows))
+            raise InputError(
+                f"The lag must be a whole number of rows, not 0, under {len(x) - 1}; it is {self.rows}.{cure}"
+            )
         return x, y
 
     def _earlier(self, rows: Rows) -> tuple[Int[np.ndarray, " chosen"], Rows]:
@@ -104,21 +115,62 @@ class Lag(Confound):
         return np.where(exists[:, None], y.take(earlier, axis=0, mode="clip"), y.mean(axis=0))
 
     def __repr__(self) -> str:
-        return f"y from {self.reach} row{'s' * (self.reach > 1)} {'earlier' if self.rows > 0 else 'later'}"
+        return f"y from {self.reach} row{'s' * (self.reach != 1)} {'later' if self.rows < 0 else 'earlier'}"
+
+
+def _indicators(column: np.ndarray, linear: bool) -> Table | None:
+    """A column for each level but the first, if this regressor holds categories: text, or a few whole numbers."""
+    if column.dtype.kind in "OSU" and any(isinstance(value, str | bytes) for value in column):
+        codes = as_codes("z", column)
+        if codes.max() >= len(codes) / 2:
+            raise InputError(
+                f"z has a column of text with {codes.max() + 1} labels in {len(codes)} rows, too many for categories. "
+                "Leave it out; or, if it should be numbers, correct the entries that are not."
+            )
+    else:
+        levels, codes = np.unique(as_table("z", column)[:, 0], return_inverse=True)
+        if linear or (levels % 1).any() or not 3 <= len(levels) <= min(_MOST_LEVELS, len(codes) / _ROWS_A_LEVEL):
+            return None
+    return (codes[:, None] == np.arange(1, max(codes.max(), 1) + 1)).astype(float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Regressors(Confound):
-    """The covariance of x and y that other variables explain, such as head motion: Cxz Czz⁻¹ Czy."""
+    """The covariance of x and y that other variables explain, such as head motion: Cxz Czz⁻¹ Czy.
+
+    A column of text holds categories, such as sites, and each gets its own mean. So does a column of up to 30 whole
+    numbers with ten rows for each, since a line through codes 0, 1, 2 would leave most of their effect in. `linear`
+    takes all numbers as they are.
+    """
 
     z: ArrayLike
+    linear: bool = False
+
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, dict[int, Table]]:
+        """The columns as given, and the indicators of those that hold categories."""
+        given = np.asarray(self.z)
+        if given.dtype.kind not in "OSU" or given.ndim not in (1, 2) or not given.size:
+            given = as_table("z", given)
+        given = given.reshape(len(given), -1)
+        coded = (_indicators(column, self.linear) for column in given.T)
+        return given, {place: table for place, table in enumerate(coded) if table is not None}
 
     @cached_property
     def _table(self) -> Table:
-        return as_table("the regressors", self.z)
+        given, coded = self._columns
+        return np.hstack([coded[at] if at in coded else as_table("z", column) for at, column in enumerate(given.T)])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        places = ", ".join(str(place + 1) for place in self._columns[1])
+        return (f"Columns of z taken as categories, with a mean for each: {places}.",) if places else ()
 
     def recordings(self, x: Table, y: Table) -> tuple[Table, Table]:
-        if not np.ptp(as_table("the regressors", self._table, len(x)), axis=0).any():
+        if len(given := self._columns[0]) != len(x):
+            cure = "Transpose it" if given.shape[1] == len(x) else "Give it one for each row of x"
+            raise InputError(f"z, the table of regressors, has {len(given)} rows, but {len(x)} are needed. {cure}.")
+        if not np.ptp(self._table, axis=0).any():
             raise InputError("The regressors have no variance, so there is nothing to control. Check their columns.")
         return x, y
 

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from platojax.crm._columns import correlations
 from platojax.crm._fit import train_on_all
 from platojax.crm._study import Confounds, Study, as_list
-from platojax.crm.confounds import Regressors
+from platojax.crm.confounds import Pairs, Regressors
 from platojax.crm.settings import Settings
+from platojax.errors import InputError
 
 
 @dataclass(eq=False, repr=False)
@@ -34,7 +35,15 @@ class CRM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, x: ArrayLike, y: ArrayLike, regressors: ArrayLike | None = None) -> Self:
         settings = self.get_params(deep=False)
         confounds = as_list(settings.pop("confound")) + ([] if regressors is None else [Regressors(regressors)])
-        study = Study(validate_data(self, x, ensure_all_finite=False), y, confounds, None, Settings(**settings))
+        table = validate_data(self, x, ensure_all_finite=False)
+        for each in as_list(self.confound):
+            per_row = each.z if isinstance(each, Regressors) else each.same if isinstance(each, Pairs) else table
+            if np.shape(per_row)[:1] != table.shape[:1]:
+                raise InputError(
+                    f"The confound ({each}) does not have the {len(table)} rows of x; a search cannot split a "
+                    "parameter. Pass values or labels for each row as fit(x, y, regressors=z) instead."
+                )
+        study = Study(table, y, confounds, None, Settings(**settings))
         weights = train_on_all(study, "crm" if confounds else "cca").weights
         self.views_, self._n_features_out = study.views, self.components
         self.x_weights_, self.y_weights_ = (to_working @ w for to_working, w in zip(study.maps, weights, strict=True))

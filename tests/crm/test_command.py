@@ -59,6 +59,8 @@ def test_the_command_writes_what_the_library_finds(tmp_path):
         ("", None, None),
         ("confound=control confound.s=more.npz:s confound.t=more.npz:t", crm.Control(S, T), None),
         ("confound=regressors confound.z=study.mat:z groups=trials.tsv:RUN", crm.Regressors(S[:, 0]), RUN),
+        ("confound=regressors confound.z=trials.tsv", crm.Regressors(np.c_[np.eye(6)[RUN], np.arange(300) % 2]), None),
+        ("confound=lag confound.rows=[1,2]", [crm.Lag(1), crm.Lag(2)], None),
         ("confound=band confound.low=10 confound.high=20 confound.rate=100", crm.Band(0.1, 0.2), None),
         ("confound=shuffle confound.blocks=trials.tsv:run", crm.Shuffle(RUN), None),
         (

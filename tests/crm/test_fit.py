@@ -45,6 +45,42 @@ def test_a_real_relation_is_called_beyond_the_confound_only_where_that_is_tested
     assert "beyond the confound" not in str(untested)
 
 
+def test_categories_are_not_fitted_as_a_line():
+    site = np.random.default_rng(2).integers(3, size=300)
+    x, y = (view + 3 * (site == 1)[:, None] for view in (related()[0], related(seed=1)[1]))
+    expected = crm.fit(KEY, x, y, crm.Regressors(np.eye(3)[site]))
+    for z in (site, np.array(list("ABC"))[site]):
+        found = crm.fit(KEY, x, y, crm.Regressors(z))
+        assert (found.beyond_confound, "categories" in str(found)) == (False, True)
+        assert found.partial.correlation == pytest.approx(expected.partial.correlation)
+    assert crm.fit(KEY, x, y, crm.Regressors(site, linear=True)).beyond_confound
+
+
+@pytest.mark.parametrize("runs", [1, 10])
+def test_a_shared_drift_is_no_finding(runs):
+    time, groups = np.tile(np.linspace(0, 12, 300 // runs), runs), np.arange(300) * runs // 300
+    x, y = related()[0] + time[:, None], related(seed=1)[1] + time[:, None]
+    found = crm.fit(KEY, x, y, groups=groups if runs > 1 else None)
+    assert found.correlation[0] > 0.5
+    assert not found.cca.significant
+    assert "Detrend" in str(found)
+
+
+def test_one_column_against_one_is_a_partial_correlation():
+    x, y = related(1000)
+    found = crm.fit(KEY, x[:, 0] + x[:, 4], y[:, 0] + x[:, 4], crm.Regressors(x[:, 4]))
+    assert found.partial.correlation[0] == pytest.approx(stats.pearsonr(x[:, 0], y[:, 0]).statistic, abs=0.01)
+    assert (found.beyond_confound, found.correlation[0]) == (True, 0)
+    assert found.sweep().constraint.shape == (192, 1)
+
+
+def test_what_was_not_tested_is_said():
+    x, y = related()[0], related(seed=1)[1]
+    assert "too few" in crm.fit(KEY, x[:20], y[:20]).verdict
+    assert "too few" not in crm.fit(KEY, x, y).verdict
+    assert "not lag 1" in str(crm.fit(KEY, x, y, crm.Lag(2)))
+
+
 def test_held_out_scores_are_those_of_refitting_by_hand():
     x, y = related()
     groups, control = np.arange(300) % 3, related(seed=1)
@@ -189,7 +225,7 @@ def test_stacked_pairs_of_noise_trials_score_at_chance():
     assert not found.crm.significant
 
 
-@pytest.mark.parametrize("name", ["drifting", "groups", "previous_row_only", "past_words_only"])
+@pytest.mark.parametrize("name", ["drifting", "groups", "shared_trend", "previous_row_only", "past_words_only"])
 def test_null_data_are_rarely_rejected(name):
     assert (calibration.p_values(calibration.NULLS[name], 12) <= 0.05).sum().max() <= 2
 
@@ -219,12 +255,18 @@ def test_a_weak_planted_correlation_is_found():
         ({"x": related()[0][:7], "y": related()[1][:7]}, "7 rows cannot fill"),
         ({"gap": 0}, "reaches 1 rows"),
         ({"test": "shuffle"}, "shift, permute"),
-        ({"confound": np.eye(3)}, "confound must be"),
+        ({"confound": np.eye(3)}, r"confound must be.*Regressors\(z\)"),
+        ({"x": related()[0].T}, "x has 5 rows.*Transpose"),
+        ({"key": 0}, "jax.random.key"),
+        ({"y": np.column_stack([related()[1], 7 - 2 * related()[0][:, 1]])}, "Column 2 of x is also column 4 of y"),
+        ({"confound": crm.Lag([1, 2])}, r"\[Lag\(1\), Lag\(2\)\]"),
+        ({"confound": crm.Regressors(np.arange(300).astype(str))}, "too many for categories"),
+        ({"x": related()[0][:, 0], "y": related()[1][:, 0], "confound": crm.Band(0.1, 0.2)}, "one column in each"),
     ],
 )
 def test_bad_input_names_the_cause(change, cause):
     with pytest.raises(InputError, match=cause):
-        crm.fit(KEY, **dict(zip("xy", related(), strict=True), confound=crm.Lag(1)) | change)
+        crm.fit(**dict(zip("xy", related(), strict=True), key=KEY, confound=crm.Lag(1)) | change)
 
 
 def test_the_estimator_works_in_a_pipeline_and_a_grid_search():
@@ -235,6 +277,12 @@ def test_the_estimator_works_in_a_pipeline_and_a_grid_search():
     np.testing.assert_allclose(
         np.abs(crm.CRM(crm.Lag(1)).fit(x, y).x_weights_), np.abs(crm.fit(KEY, x, y, crm.Lag(1)).wx)
     )
+
+
+def test_a_search_is_told_how_to_pass_regressors():
+    x, y = related()
+    with pytest.raises(InputError, match="regressors=z"):
+        GridSearchCV(crm.CRM(crm.Regressors(x[:, 4])), {"ridge": [1]}, error_score="raise").fit(x, y)
 
 
 def test_importing_is_light():

@@ -38,6 +38,7 @@ def test_a_group_may_differ_in_events_but_not_in_folds():
     signal, whole = analyse(0, 1.5)
     cut = crm.lagged(KEY, signal[:-300], RATE, ONSETS, FEATURES, LAGS)
     assert crm.group_test(KEY, [whole, cut] * 3).beyond_confound.tolist() == [False, True, True]
+    assert "too few" in crm.group_test(KEY, [whole, cut] * 2).verdict
     with pytest.raises(InputError, match="same number of folds"):
         crm.group_test(KEY, [whole, analyse(0, 1.5, folds=2)[1]])
 
