@@ -11,7 +11,7 @@ from platojax.alignment.clouds import Clouds, pool
 from platojax.alignment.kmeans import kmeans
 from platojax.linalg import descending_eigh, orthogonalise, unit
 
-DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS, STARTS = 48, 48, 8, 4096, 40, 32
+DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS, STARTS = 48, 48, 8, 4096, 32, 32
 PAIR_MASS = 0.005
 """What one known pair weighs in the search, as a share of the whole cloud."""
 SAME, ENOUGH = 0.8, 6
@@ -67,15 +67,15 @@ def match(
     axes = descending_eigh(jnp.einsum("ck,cki,ckj->ij", right.mass, right.centres, right.centres))[1]
     right, pull = Outline(right.centres @ axes, right.mass), pull @ axes
     rank = jnp.arange(dims) + 2.0
-    band = jnp.exp(-2 * jnp.log(rank[:, None] / rank) ** 2) * (rank[:, None] * rank) ** -0.8
+    band = jnp.exp(-(jnp.log(rank[:, None] / rank) ** 2)) * (rank[:, None] * rank) ** -0.4
 
     def anneal(step: Array, cross: Array) -> Array:
         one, other = (jax.tree.map(lambda part: part[step % CLUSTERINGS], side) for side in (left, right))
-        found = _transport(one, other, orthogonalise(cross, 7 * step // STEPS), 1.5 - step / STEPS)
+        found = _transport(one, other, orthogonalise(cross, 5 * step // STEPS), 2.5 - 2.1 * step / STEPS)
         return 0.3 * orthogonalise(cross, 0) + 0.7 * orthogonalise(found + pull, 0)
 
     def polish(_: Array, cross: Array) -> Array:
-        return jax.vmap(_transport, (0, 0, None, None))(left, right, orthogonalise(cross, 8), 0.4).mean(axis=0) + pull
+        return jax.vmap(_transport, (0, 0, None, None))(left, right, orthogonalise(cross, 8), 0.25).mean(axis=0) + pull
 
     crosses = band * jax.random.normal(key, (STARTS, dims, dims))
     crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, STEPS, anneal, cross))(crosses)
