@@ -4,7 +4,7 @@ module: experiments.brains.dimensions
 tiny:
   defaults: [/experiment/tiny/cohort, _self_]
   components: [16]
-  dims: [16]
+  dims: [10]
   hidden: [8]
   depth: [1, 2]
 small:

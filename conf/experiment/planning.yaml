@@ -2,7 +2,10 @@
 defaults: [/data: folder, /encoder: default, _self_]
 module: experiments.brains.planning
 tiny:
-  defaults: [/experiment/tiny/cohort, _self_]
-  stimuli: [590]
+  defaults: [/experiment/tiny/pairs, _self_]
+  stimuli: [1490]
   repeats: []
   noise: []
+small:
+  stimuli: [500, 1000]
+  subjects: [2]

@@ -6,3 +6,4 @@ tiny:
   shares: [0.9, 1]
 small:
   defaults: [/experiment/small/cohort, _self_]
+  shares: [0.4, 0.7, 1]

@@ -59,4 +59,6 @@ def run(settings: Settings) -> Result:
     for panel, (depth, points) in zip(axes, best.groupby("depth"), strict=True):
         points.pivot(index="dims", columns="components", values="mean_rank").plot(ax=panel, marker="o")
         panel.set(title=f"depth {depth}", ylabel="mean rank")
+        panel.sharey(axes[0])
+    axes[0].autoscale(axis="y")
     return Result(table, figure, best, f"{study.origin} {NOTE}")

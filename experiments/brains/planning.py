@@ -61,6 +61,7 @@ def attempt(study: Study, settings: Settings, factor: str, level: float) -> dict
     assert across is not None
     trials = round(np.mean([study.training(each).sum() for each in encoded.values()]))
     scores = {"candidates": across.candidates, "mean_rank": across.mean_rank, "r_at_1": across.r_at_1}
+    scores["paired_r_at_1"] = model.scores.ceiling.r_at_1 if model.scores.ceiling else np.nan
     return {"verdict": model.verdict, "training_trials": trials} | scores
 
 
@@ -84,10 +85,11 @@ def run(settings: Settings) -> Result:
         raise InputError("Even the whole cohort was refused, for the reason above.")
     figure, axes = panels(len(whole), 2)
     for panel, (factor, points) in zip(axes, table.groupby("factor", sort=False), strict=True):
+        panel.plot(points.level, points.paired_r_at_1, "--", color="grey", zorder=0, label="paired ceiling")
         panel.plot(points.level, points.r_at_1, color="grey", zorder=0)
         for verdict, colour in COLOURS.items():
             panel.scatter("level", "r_at_1", data=points[points.verdict == verdict], color=colour, label=verdict)
-        panel.set(xlabel=factor, ylabel="R@1 across subjects", ylim=(-0.03, 1.03))
+        panel.set(xlabel=factor, xticks=points.level, ylabel="R@1 across subjects", ylim=(-0.03, 1.03))
     axes[0].legend()
     summary = table.assign(level=table.level.map("{:g}".format))
     return Result(table, figure, summary, study.origin)

@@ -39,7 +39,9 @@ def run(settings: Settings) -> Result:
         correlation = np.corrcoef(rows)
         found.append(pairs.assign(view=view, correlation=correlation[first, second]))
         np.fill_diagonal(correlation, np.nan)
-        figure.colorbar(panel.imshow(correlation, cmap="RdBu_r", vmin=-0.5, vmax=0.5), label="correlation")
+        if view.endswith("before"):  # few dimensions spread correlations widely, so each row has a scale of its own
+            limit = np.nanquantile(np.abs(correlation), 0.999)
+        figure.colorbar(panel.imshow(correlation, cmap="RdBu_r", vmin=-limit, vmax=limit), label="correlation")
         panel.set(title=view, xlabel="trial", ylabel="trial")
     table = pd.concat(found)
     summary = table.groupby(["view", "same_run"], sort=False, as_index=False).correlation.mean()

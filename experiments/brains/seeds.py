@@ -7,7 +7,7 @@ import pandas as pd
 
 from experiments.brains.pairs import PairSettings, galleries, oracle, pairwise_runs, score_pairs
 from experiments.brains.study import open_study
-from experiments.brains.tables import compare, heat_map, stack
+from experiments.brains.tables import compare, heat_map, rank_axis, stack
 from experiments.results import Result, panels
 from platojax.alignment.paper import combine_seeds
 from platojax.linalg import polar
@@ -28,7 +28,8 @@ def run(settings: Settings) -> Result:
     }
     figure, (histogram, *axes) = panels(1 + len(combined), 2)
     histogram.hist(each.mean_rank, np.geomspace(1, each.candidates.max(), 40))
-    histogram.set(xscale="log", xlabel="mean rank", ylabel="runs", title="every candidate")
+    histogram.set(xlabel="mean rank", ylabel="runs", title="every candidate")
+    rank_axis(histogram)
     for panel, (method, table) in zip(axes, combined.items(), strict=True):
         heat_map(panel, table, "mean_rank", method)
     return replace(compare(stack({"every candidate": each} | combined), "seeds", study, NOTE), figure=figure)

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.ticker import LogLocator
 
 from experiments.brains.study import Study
 from experiments.results import Result, panels
@@ -63,18 +67,36 @@ def compare(table: pd.DataFrame, experiment: str, study: Study, note: str = "") 
         if not differs:
             panel.scatter(summary[f"nsd_{metric}"], range(len(summary)), marker="x", color="crimson")
         panel.set_yticks(range(len(summary)), summary.index if panel is axes[0] else [], parse_math=False)
-        panel.set(xlabel=LABELS[metric], xscale="log" if metric == "mean_rank" else "linear")
+        panel.set_xlabel(LABELS[metric])
         panel.invert_yaxis()
+    rank_axis(axes[METRICS.index("mean_rank")])
     standing = f"not comparable here: {'; '.join(differs)}" if differs else "and the protocol matches"
     note = f"{study.origin} The nsd_ columns are the paper's values, {standing}.\n{note}"
     return Result(table, figure, summary.reset_index().fillna({"nsd_source": ""}), note)
 
 
+def rank_axis(panel: Axes) -> None:
+    """A logarithmic x axis from the best rank, in plain numbers."""
+    panel.set_xscale("log")
+    panel.set_xlim(1, max(2, panel.get_xlim()[1]))
+    panel.minorticks_off()
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    panel.xaxis.set_major_formatter("{x:g}")
+
+
 def heat_map(panel: Axes, pairs: pd.DataFrame, metric: str, title: str) -> None:
-    """Source subjects down and targets across. Darker is better."""
-    grid = pairs.pivot(index="source", columns="target", values=metric)
-    image = panel.imshow(grid, cmap="Blues_r" if metric == "mean_rank" else "Blues")
+    """Darker is better. The scale runs from chance to perfect, so that any two panels can be compared."""
+    grid, ranks = pairs.pivot(index="source", columns="target", values=metric), metric == "mean_rank"
+    scale = LogNorm(1, (pairs.candidates.max() + 1) / 2) if ranks else Normalize(0, 1)
+    colours = colormaps["Blues_r" if ranks else "Blues"].with_extremes(bad="lightgrey")
+    image = panel.imshow(grid, cmap=colours, norm=scale)
+    for (row, column), value in np.ndenumerate(grid):
+        if not np.isnan(value):
+            ink = "white" if (scale(value) < 0.5) == ranks else "black"
+            text = f"{value:.3g}" if ranks else f"{value:.2f}"
+            panel.text(column, row, text, color=ink, size=min(9, 44 / len(grid)), ha="center", va="center")
     panel.set_xticks(range(grid.shape[1]), grid.columns, rotation=90, parse_math=False)
     panel.set_yticks(range(grid.shape[0]), grid.index, parse_math=False)
+    panel.set(xlabel="target", ylabel="source")
     panel.set_title(title, fontsize="medium")
-    panel.figure.colorbar(image, label=LABELS[metric])
+    panel.figure.colorbar(image, label=LABELS[metric], format="{x:g}")

@@ -21,6 +21,17 @@ def test_tiny_preset_writes_a_table_and_a_figure(name, tmp_path, cache):
         assert (table.r_at_1 * table.candidates).max() > 10, "nothing is far above chance"
 
 
+def test_nsd_gets_the_papers_regions_and_the_surface(nsd, tmp_path):
+    settings = ["data=nsd", f"data.path={nsd}", "encoder.components=8", "encoder.dims=8", "encoder.network.steps=0"]
+    assert runner.main(["experiment=regions", *settings, f"out={tmp_path / 'out'}"]) == 0
+    table = pd.read_csv(tmp_path / "out/regions.csv", index_col="method")
+    assert table.voxels.tolist() == [12, 48, 40, 60, 50, 60]
+    assert table.nsd_mean_rank.tolist() == [23.42, 8.20, 6.05, 5.28, 5.18, 5.59]
+    assert table.r_at_1["V1"] < 0.2 < 0.7 < table.r_at_1.drop("V1").min()
+    assert table.rsa["nsdgeneral on the surface"] == pytest.approx(table.rsa["nsdgeneral"], abs=1e-3)
+    assert not table.nsd_comparable.any()
+
+
 def test_an_unknown_name_lists_the_experiments_and_other_results_are_kept(tmp_path, capsys):
     (tmp_path / "within.csv").write_text("mine")
     assert runner.main(["experiment=whithin"]) == 2

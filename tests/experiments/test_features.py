@@ -2,25 +2,21 @@
 
 import json
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.io import savemat
 
 from experiments import runner
-from platojax.data import Settings
+from experiments.brains.features import Features, load_features
+from experiments.brains.study import StudySettings, open_study
+from platojax.cli.cohort import Cache, Source
+from platojax.data.simulate import Simulation
 
 pytest.importorskip("sentence_transformers")
 h5py, Image, ImageDraw = map(pytest.importorskip, ("h5py", "PIL.Image", "PIL.ImageDraw"))
 
 COLOURS, SHAPES = ("red", "green", "blue", "yellow", "purple", "black"), ("circle", "triangle", "square", "hexagon")
 STIMULI, HELD_OUT = 150, 24  # the held-out ones are each colour in each shape
-
-
-def place(root, path):
-    (root / path).parent.mkdir(parents=True, exist_ok=True)
-    return root / path
 
 
 def draw(rng, colour, shape):
@@ -31,21 +27,12 @@ def draw(rng, colour, shape):
 
 
 @pytest.fixture
-def nsd(tmp_path):
-    """One session of a subject whose voxels code colour and shape."""
-    rng, root, ids = np.random.default_rng(0), tmp_path / "nsd", np.arange(STIMULI)
+def stimuli(nsd):
+    """NSD's image file and table of COCO ids, and COCO's captions."""
+    rng, root, ids = np.random.default_rng(0), nsd, np.arange(STIMULI)
     shape, colour = np.divmod(ids % HELD_OUT, len(COLOURS))
-    order = rng.permutation(ids.repeat(5))
-    design = {"masterordering": order + 1, "subjectim": np.tile(ids + 1, (8, 1)), "sharedix": ids[:HELD_OUT] + 1}
-    savemat(place(root, "nsddata/experiments/nsd/nsd_expdesign.mat"), design)
-    voxels = rng.normal(size=(6, 60))[colour[order]] + rng.normal(size=(4, 60))[shape[order]]
-    betas = (voxels + rng.normal(size=voxels.shape)).T.reshape(3, 4, 5, -1).astype(np.float32)
-    for values, path in (
-        (betas, f"nsddata_betas/ppdata/subj01/func1mm/{Settings.betas}/betas_session01.nii.gz"),
-        (np.ones((3, 4, 5), np.int16), "nsddata/ppdata/subj01/func1mm/roi/nsdgeneral.nii.gz"),
-    ):
-        nib.Nifti1Image(values, np.eye(4)).to_filename(place(root, path))
-    with h5py.File(place(root, "nsddata_stimuli/stimuli/nsd/nsd_stimuli.hdf5"), "w") as file:
+    (root / "nsddata_stimuli/stimuli/nsd").mkdir(parents=True)
+    with h5py.File(root / "nsddata_stimuli/stimuli/nsd/nsd_stimuli.hdf5", "w") as file:
         file["imgBrick"] = [draw(rng, *each) for each in zip(colour, shape, strict=True)]
     table = pd.DataFrame({"nsdId": ids, "cocoId": 9000 - ids, "cocoSplit": "val2017"})
     table.to_csv(root / "nsddata/experiments/nsd/nsd_stim_info_merged.csv")
@@ -55,9 +42,9 @@ def nsd(tmp_path):
         for start in ("a", "a drawing of a")
     ]
     (root / "captions_val2017.json").write_text(json.dumps({"annotations": captions}))
-    return root
 
 
+@pytest.mark.usefixtures("stimuli")
 def test_real_models_find_the_stimuli_that_a_brain_saw(nsd, tmp_path):
     settings = [
         "features.vision=[facebook/dinov2-small,timm/resnet18.a1_in1k]",
@@ -71,3 +58,24 @@ def test_real_models_find_the_stimuli_that_a_brain_saw(nsd, tmp_path):
     assert table.filter(like="ridge", axis=0).r_at_1.min() > 0.7
     assert table.nsd_mean_rank["dinov2-small: ridge"] == 5.86
     assert not table.nsd_comparable.any()
+
+
+def test_a_folder_of_pictures_and_a_table_of_captions_get_the_libraries_own_features(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from transformers import pipeline
+
+    simulation = Simulation(subjects=1, stimuli=30, held_out=10, voxels=7)
+    study, rng = open_study(StudySettings(Source(simulate=simulation), cache=Cache(None))), np.random.default_rng(0)
+    captions = pd.DataFrame([(each, f"{each} {shape}s") for each in range(40) for shape in SHAPES[:2]])
+    captions[::-1].to_csv(tmp_path / "captions.csv", header=["stimulus", "caption"], index=False)
+    for each in range(40):
+        Image.fromarray(draw(rng, each % 6, each % 4)).save(tmp_path / f"{each}.png")
+    vision, language = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
+    found = load_features(
+        study,
+        Features(vision=(vision,), language=(language,), images=str(tmp_path), captions=str(tmp_path / "captions.csv")),
+    )
+    pooled = pipeline("image-feature-extraction", vision, pool=True)(str(tmp_path / "35.png"))[0]
+    np.testing.assert_allclose(found["dinov2-small"].loc[35], pooled, atol=1e-3)
+    both = SentenceTransformer(language).encode(["35 circles", "35 triangles"])
+    np.testing.assert_allclose(found["all-MiniLM-L6-v2"].loc[35], both.mean(axis=0), atol=1e-4)
