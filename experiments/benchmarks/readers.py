@@ -25,9 +25,8 @@ def write_nifti(root: Path) -> None:
     radius = np.linalg.norm(np.moveaxis(np.indices(GRID), 0, -1) / GRID - 0.5, axis=-1)
     nib.Nifti1Image((radius < 0.18).astype(np.uint8), np.eye(4)).to_filename(folder / "mask.nii.gz")
     betas = np.random.default_rng(0).integers(-900, 900, (*GRID, VOLUMES), np.int16) * (radius < 0.4)[..., None]
-    nib.Nifti1Image(betas, np.eye(4)).to_filename(first := folder / "run-1.nii.gz")
-    for run in range(2, RUNS + 1):
-        first.copy(folder / f"run-{run}.nii.gz")
+    for run in range(1, RUNS + 1):
+        nib.Nifti1Image(np.roll(betas, run, axis=-1), np.eye(4)).to_filename(folder / f"run-{run}.nii.gz")
     np.savetxt(folder / "trials.csv", np.arange(RUNS * VOLUMES), "%d", header="stimulus", comments="")
 
 

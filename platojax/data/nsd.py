@@ -44,9 +44,8 @@ def read_subject(folder: Path, settings: Settings) -> Subject:
     grid, layout = masks.join(sides, regions)
     labels = _label_trials(root, folder.name, dict(zip(numbers, grid, strict=True)))
     responses = lazy.LazyResponses([[_in_percent(piece) for piece in stretch] for stretch in grid], settings.scratch)
-    note = (
-        f"Read {len(numbers)} of the sessions in {space}, within {' and '.join(settings.regions) or 'the whole brain'}."
-    )
+    within = " and ".join(settings.regions) or "the whole brain"
+    note = f"Read {len(numbers)} of the {len(found)} downloaded sessions in {space}, within {within}."
     return Subject(responses=responses, **labels, source=str(folder), layout=layout, notes=(note,))
 
 

@@ -1,9 +1,11 @@
 """One folder a subject, with responses in any format, trial tables, and perhaps a mask."""
 
+import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from glob import glob
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from platojax.data.subject import Subject
 from platojax.errors import InputError, check_limit
 
 _ENTITY = re.compile(r"(?i)(?<![a-z])(?:(ses|task|run)-([a-z0-9]+)|(ses|run)(?:sion)?_?([0-9]+))")
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 _VALUES = images.SUFFIXES + arrays.SUFFIXES
 
 
@@ -41,7 +44,12 @@ def read_subject(folder: Path, settings: Settings) -> Subject:
         notes.append("There is no mask, so every voxel is used. Set data.mask to choose a region.")
     if settings.labels and not mask_files:
         raise InputError(f"data.labels needs a mask, and {folder} has none. Name it with data.mask.")
-    grid, layout = masks.join(sides, masks.read_region(mask_files, settings.labels) if mask_files else [])
+    region = masks.read_region(mask_files, settings.labels) if mask_files else []
+    grid, layout = masks.join(sides, region)
+    if not settings.labels and any((mask.values[mask.inside] % 1).any() for mask in region):
+        notes.append("The mask holds fractions, and every voxel above 0 is used. Threshold it if it is a map.")
+    if len(sides) == 1 and stretches[0].side and not settings.responses:
+        notes.append(f"There are responses for {stretches[0].side} only.")
 
     keep = labels.stimulus.notna().to_numpy()
     if not keep.all():
@@ -53,6 +61,13 @@ def read_subject(folder: Path, settings: Settings) -> Subject:
         raise InputError(f"No trial in {_listed(table_files)} has a stimulus. Choose its column with data.stimulus.")
     if "run" not in labels:
         notes.append("There are no runs, so run effects stay in. Add a run column, or name it with data.run.")
+    elif _runs_are_scattered(labels[keep]):
+        notes.append(
+            "The rows of a run are not together in the trial table. If it has been sorted, its labels no longer match "
+            "the responses: put it back in their order."
+        )
+    used = {"Responses": response_files, "trials": table_files, "mask": mask_files}
+    notes.append("; ".join(f"{role}: {_span(paths)}" for role, paths in used.items() if paths) + ".")
     kept = np.split(keep, np.cumsum([series.trials for series in stretches])[:-1])
     rows = np.concatenate([each for each in kept if each.any()])
     grid = [stretch for stretch, each in zip(grid, kept, strict=True) if each.any()]
@@ -80,6 +95,8 @@ def _find_files(folder: Path, settings: Settings) -> tuple[list[Path], list[Path
         readable = [path for path in final if files.suffix(path) != ".npy"]
         others = [path for path in response_files if "mask" not in path.name.lower()]
         response_files = readable or _named(others, "beta") or final or others
+    if not table_files and (sheets := _matching(folder, None, "trials", _SPREADSHEETS)):
+        raise InputError(f"{sheets[0]} is a spreadsheet, which is not read. Save the trial table as CSV (UTF-8).")
     for found, what, endings in (response_files, "responses", _VALUES), (table_files, "trial table", tables.SUFFIXES):
         if not found:
             raise InputError(
@@ -107,6 +124,15 @@ def _listed(paths: Sequence[Path]) -> str:
     return ", ".join(path.name for path in paths[:4]) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")
 
 
+def _span(paths: Sequence[Path]) -> str:
+    return _listed(paths) if len(paths) < 3 else f"{paths[0].name} to {paths[-1].name} ({len(paths):,} files)"
+
+
+def _runs_are_scattered(labels: pd.DataFrame) -> bool:
+    runs = labels.filter(["session", "run"])
+    return bool(runs[(runs != runs.shift()).any(axis=1)].duplicated().any())
+
+
 def _is_extracted(data: Series, mask_files: list[Path]) -> bool:
     """Whether a volume mask lies beside a matrix. The order of its columns is unknown: NumPy's and MATLAB's differ."""
     flat = sum(length > 1 for length in data.grid) <= 1 and files.suffix(data.path) in arrays.SUFFIXES
@@ -127,6 +153,10 @@ def _open_responses(
     for series in sorted(opened, key=lambda each: each.side):
         check_limit("trials", series.trials, series.path, "Use some of the sessions.")
         sides[series.side].append(series)
+    # A copy would pass for perfect repeats. Its name puts it beside the original.
+    for first, second in (pair for side in sides.values() for pair in pairwise(side)):
+        if first.trials > 1 and filecmp.cmp(first.path, second.path, shallow=False):
+            raise InputError(f"{first.path} and {second.path.name} are copies of one file. Remove one, and its table.")
     contents = {tuple((_entities(each.path.name), each.trials) for each in side) for side in sides.values()}
     if len(contents) > 1 or ("" in sides and len(sides) > 1):
         raise InputError(
@@ -185,6 +215,9 @@ def _label_trials(stretches: list[Series], read: list[pd.DataFrame], paths: list
         parts = [_one_row_a_trial([s], [t], [p]) for s, t, p in zip(stretches, read, paths, strict=True)]
         labels = pd.concat([part.assign(table=place) for place, part in enumerate(parts)], ignore_index=True)
     else:
+        response_files = [series.path for series in stretches]
+        if all("run" in entities(path) for path in (*response_files, *paths)):
+            _check_every_run_has_both(response_files, paths, entities)
         labels = _one_row_a_trial(stretches, read, paths)
 
     # Runs and sessions that the tables do not give come from how the trials are divided among files.
@@ -203,6 +236,19 @@ def _label_trials(stretches: list[Series], read: list[pd.DataFrame], paths: list
         if "session" not in labels and pd.Series(source).groupby(labels.run).nunique().max() > 1:
             labels["session"] = (source + 1).astype(str)  # the run numbers start again in each file
     return labels
+
+
+def _check_every_run_has_both(
+    response_files: list[Path], table_files: list[Path], entities: Callable[[Path], dict[str, str]]
+) -> None:
+    """Files that are named by run must pair up, on the parts of the name that all of them have."""
+    named = {path: entities(path) for path in (*response_files, *table_files)}
+    keys = sorted(set.intersection(*map(set, named.values())))
+    run = {path: tuple(found[key] for key in keys) for path, found in named.items()}
+    for own, others, lack in (response_files, table_files, "trial table"), (table_files, response_files, "responses"):
+        present = {run[path] for path in others}
+        for path in (path for path in own if run[path] not in present):
+            raise InputError(f"{path} has no {lack} for its run. Add the missing file, or move this one away.")
 
 
 def _one_row_a_trial(stretches: list[Series], read: list[pd.DataFrame], paths: list[Path]) -> pd.DataFrame:

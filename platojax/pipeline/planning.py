@@ -47,4 +47,7 @@ def plan_alignment(key: PRNGKeyArray, plan: Plan, settings: alignment.Settings) 
     widths = {name: 1 if subject.embedding is None else subject.shape[1] for name, subject in plan.cohort.items()}
     shapes = {name: (len(training.stimuli[name]), width) for name, width in widths.items()}
     method = alignment.check(shapes, pairs=training.pairs(training.stimuli), settings=settings)
-    return replace(training, note=f"{training.note} The method is {method}.")
+    note = f"{training.note} The method is {method}"
+    if method == "joint" and len(training.common):
+        note += ", since pairs alone do not cover every subject: those that exist guide it"
+    return replace(training, note=f"{note}.")

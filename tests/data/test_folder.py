@@ -157,6 +157,20 @@ def test_wrong_paths_get_a_suggestion(tmp_path):
         load_cohort(tmp_path / "studdy")
     with pytest.raises(InputError, match="data=study reads one folder a subject"):
         load_cohort(tmp_path)
+    (tmp_path / "sub-01").mkdir()
+    with pytest.raises(InputError, match="It looks like data=study"):
+        load_cohort(tmp_path)
+    with pytest.raises(InputError, match=r"data\.sessions is for data=study or nsd"):
+        load_cohort(tmp_path, Settings(sessions=("1",)))
+
+
+def test_a_subject_whose_ids_are_spelt_differently_is_noted(tmp_path):
+    for name, ids in {"a": ["images/cat", "images/dog"], "b": ["cat", "dog"], "c": ["cat", "owl"]}.items():
+        np.savez(tmp_path / f"{name}.npz", responses=np.eye(2), stimulus=ids)
+    odd, *others = (subject.notes for subject in load_cohort(tmp_path).values())
+    assert "'images/cat' here, and like 'cat' there" in odd[0]
+    assert others == [(), ()]
+    assert not load_cohort(tmp_path, Settings(subjects=("a", "b")))["a"].notes
 
 
 def test_importing_loads_no_format_library():

@@ -1,5 +1,6 @@
 import gzip
 import sys
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -188,6 +189,8 @@ def test_bids_events_give_runs_and_sessions(folder):
     assert_is_the_study(load(sessions=("02",)), RUNS[10])
     with pytest.raises(InputError, match=r"no session 3\. It has 1, 2"):
         load(sessions=("3",))
+    with pytest.raises(InputError, match=r"No chosen subject .* has session 9"):
+        load(sessions=("2", "9"))
     (func / "run-1_events.tsv").rename(func / "run-2_events.tsv")
     with pytest.raises(InputError, match=r"run-1_betas\.npy would be labelled by run-2_events"):
         load()
@@ -226,6 +229,23 @@ def test_ids_are_neither_merged_nor_split(written, read):
     assert load().stimulus.tolist() == read * 11
 
 
+NOTED = {
+    "rows of a run are not together": lambda: TRIALS.sort_values("stimulus").to_csv("trials.csv"),
+    "mask holds fractions": lambda: nifti("mask.nii", (ATLAS > 0) * 0.9 + 0.001),
+    "There is no mask": lambda: Path("mask.nii").unlink(),
+    "CortexLeft only": lambda: ([path.unlink() for path in Path().glob("*.nii")], surface("lh.x.func.gii", MATRIX)),
+}
+
+
+@pytest.mark.parametrize("note", NOTED)
+def test_likely_slips_are_noted(note):
+    VOLUMES["nifti"]()
+    nifti("mask.nii", ATLAS)
+    assert load().notes == ("Responses: betas.nii; trials: trials.csv; mask: mask.nii.",)
+    NOTED[note]()
+    assert note in " ".join(load().notes)
+
+
 def cut(path):
     with open(path, "r+b") as file:  # noqa: PTH123
         file.truncate(file.seek(0, 2) * 2 // 3)
@@ -247,6 +267,12 @@ BAD = {
     ),
     r"run-2\.nii\.gz: it is truncated": lambda: cut("run-2.nii.gz"),
     "mixes formats": lambda: np.save("other.npy", MATRIX),
+    r"run-2 copy\.nii\.gz and run-2\.nii\.gz are copies": lambda: Path("run-2.nii.gz").copy("run-2 copy.nii.gz"),
+    r"trials\.xlsx is a spreadsheet.* as CSV": lambda: Path("trials.csv").rename("trials.xlsx"),
+    r"run-2\.nii\.gz has no trial table": lambda: (
+        Path("trials.csv").unlink(),
+        [TRIALS.loc[RUNS[run]].to_csv(f"run-{run}_events.csv") for run in (1, 10)],
+    ),
 }
 
 
