@@ -153,12 +153,12 @@ def fit_and_encode(
     rank = min(int(np.sum(squares > pca.FLOOR * squares[0])), _largest_rank(len(gain), design))
     components, dims = _sizes(rank, design, settings)
     if settings.components is None and components < COMPONENTS:
-        notes.append(f"Shrunk to {components} principal components, the rank of the training data.")
+        notes.append(f"Shrunk from the usual {COMPONENTS} to {components} principal components, the data's rank.")
 
     linear, network, steps = _learn(random, found, components, dims, design, stimuli, validation, settings, progress)
     if settings.dims is None and linear.shape[1] < DIMS:
         reason = "the data allow no more" if linear.shape[1] == dims else "no more repeat in the validation stimuli"
-        notes.append(f"Shrunk to {linear.shape[1]} dimensions: {reason}.")
+        notes.append(f"Shrunk from the usual {DIMS} to {linear.shape[1]} dimensions: {reason}.")
     index, names, count, shortest = design.groups()
     embedding = finish(network, centre_new_runs(np.asarray(found.scores @ linear)[: len(index)], index, count == 0))
     offset = choose_offset(embedding, validation) if validation else np.zeros(linear.shape[1], np.float32)

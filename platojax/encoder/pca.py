@@ -19,6 +19,7 @@ from platojax.encoder.settings import COMPONENTS, Settings
 from platojax.linalg import descending_eigh
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
+REPORT_EVERY = 16  # blocks
 SHIFTS = (0.9, 0.5)  # after the first pass, which underestimates the last variance, and after later ones
 
 
@@ -106,8 +107,10 @@ def principal_components(
     loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
     for done in range(settings.passes):
         product, gram = jnp.zeros_like(basis), jnp.zeros((width, width), basis.dtype)
-        for columns, block in stream(responses, lambda _, columns: origin[columns]):
-            progress(f"PCA pass {done + 1} of {settings.passes}, {columns.start / len(weights):.0%}")
+        for place, (columns, block) in enumerate(stream(responses, lambda _, columns: origin[columns])):
+            if place % REPORT_EVERY == 0:
+                share = f", {columns.start / len(weights):.0%}" if place else ""
+                progress(f"PCA pass {done + 1} of {settings.passes}{share}")
             part = pad_block((voxels, weights), columns, block.shape[1])
             product, gram, found = _add_block(product, gram, block, *part, basis, responses.shape[0])
             loadings[columns] = np.asarray(found)[: columns.stop - columns.start]
