@@ -93,7 +93,10 @@ def symmetry(
     identity, lens = np.eye(dims, dtype=np.float32), clouds.colour[..., None] * maps[..., :dims]
     left, right = (search.outline(key, half, lens, among) for half in halves)
     starts = zip(jax.random.split(key, 4), (1, -1, 0, 0), strict=True)
-    found = [search.match(key, left, right, 0 * identity, sign * identity) for key, sign in starts]
+    found = [
+        search.match(search.random_starts(key, left, right), left, right, 0 * identity, sign * identity)
+        for key, sign in starts
+    ]
     turns, worth = (np.concatenate(parts) for parts in zip(*jax.device_get(found), strict=True))
     moved = search.likeness(jax.device_get(left), turns) < 0.7
     rivals = turns[moved][np.argsort(-worth[moved])[:_RIVALS]]

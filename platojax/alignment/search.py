@@ -1,5 +1,6 @@
 """First rotations, from nothing: many random starts, annealed on a few dozen cluster centres a subject."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 import jax
@@ -7,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from platojax.alignment.anchors import match_centres, spread_centres
 from platojax.alignment.clouds import Clouds, pool
 from platojax.alignment.kmeans import kmeans
 from platojax.linalg import descending_eigh, orthogonalise, unit
 
 DIMS, CLUSTERS, CLUSTERINGS, ROWS, STEPS, STARTS = 48, 48, 8, 4096, 32, 32
+_ANCHORS, _COLD = 20, 0.4
 PAIR_MASS = 0.005
 """What one known pair weighs in the search, as a share of the whole cloud."""
 SAME, ENOUGH = 0.8, 6
@@ -49,40 +52,63 @@ def _transport(left: Outline, right: Outline, turn: Array, blur: Array | float) 
     return left.centres.T @ (rows[:, None] * kernel * columns) @ right.centres
 
 
+class Starts(NamedTuple):
+    crosses: Float[Array, "starts dims dims"]
+    heat: Float[Array, " starts"]
+    """The blur that annealing begins at. A hot start follows the covariance, and a cold one single clusters."""
+
+
+@jax.jit
+def random_starts(key: PRNGKeyArray, left: Outline, right: Outline) -> Starts:
+    """Each maps every principal axis to others of like rank."""
+    axes = descending_eigh(jnp.einsum("ck,cki,ckj->ij", right.mass, right.centres, right.centres))[1]
+    rank = jnp.arange(len(axes)) + 2.0
+    band = jnp.exp(-(jnp.log(rank[:, None] / rank) ** 2)) * (rank[:, None] * rank) ** -0.4
+    return Starts(band * jax.random.normal(key, (STARTS, *band.shape)) @ axes.T, jnp.geomspace(_COLD, 3, STARTS))
+
+
+@jax.jit
+def assigned_starts(key: PRNGKeyArray, left: Outline, right: Outline) -> Starts:
+    """Each matches a few big clusters by quadratic assignment, which needs no agreement of the principal axes."""
+
+    def coarsen(key: PRNGKeyArray, cloud: Outline) -> Array:
+        centres = cloud.centres.reshape(-1, cloud.centres.shape[-1])
+        return kmeans(key, centres, cloud.mass.ravel(), _ANCHORS, 8, 0.8 * spread_centres(key, unit(centres), _ANCHORS))[0]
+
+    def start(keys: PRNGKeyArray) -> Array:
+        one, other = coarsen(keys[0], left), coarsen(keys[1], right)
+        return one.T @ other[match_centres(keys[2], one, other, 10)]
+
+    return Starts(jax.vmap(start)(jax.random.split(key, (STARTS, 3))), jnp.full(STARTS, _COLD, jnp.float32))
+
+
 @jax.jit
 def match(
-    key: PRNGKeyArray,
-    left: Outline,
-    right: Outline,
-    pull: Float[Array, "dims dims"],
-    incumbent: Float[Array, "dims dims"],
+    starts: Starts, left: Outline, right: Outline, pull: Float[Array, "dims dims"], incumbent: Float[Array, "dims dims"]
 ) -> tuple[Float[Array, "starts dims dims"], Float[Array, " starts"]]:
     """Rotations of `left` onto `right`, and their worth. `pull` is what known pairs add to the cross-covariance.
 
-    A start maps each principal axis to others of like rank. It is annealed as a free linear map, which makes the
-    objective Gromov-Wasserstein's and smooth, and is stiffened step by step into a rotation. The first start is
-    `incumbent`, which is only polished.
+    A start is annealed as a free linear map, which makes the objective Gromov-Wasserstein's and smooth, and is
+    stiffened step by step into a rotation. `incumbent` replaces the first start, and is only polished.
     """
-    dims = len(pull)
-    axes = descending_eigh(jnp.einsum("ck,cki,ckj->ij", right.mass, right.centres, right.centres))[1]
-    right, pull = Outline(right.centres @ axes, right.mass), pull @ axes
-    rank = jnp.arange(dims) + 2.0
-    band = jnp.exp(-(jnp.log(rank[:, None] / rank) ** 2)) * (rank[:, None] * rank) ** -0.4
 
-    def anneal(step: Array, cross: Array) -> Array:
-        one, other = (jax.tree.map(lambda part: part[step % CLUSTERINGS], side) for side in (left, right))
-        found = _transport(one, other, orthogonalise(cross, 5 * step // STEPS), 2.5 - 2.1 * step / STEPS)
-        return 0.3 * orthogonalise(cross, 0) + 0.7 * orthogonalise(found + pull, 0)
+    def anneal(cross: Array, heat: Array) -> Array:
+        def cool(step: Array, cross: Array) -> Array:
+            one, other = (jax.tree.map(lambda part: part[step % CLUSTERINGS], side) for side in (left, right))
+            turn = orthogonalise(cross, 1 + 4 * step // STEPS)
+            found = _transport(one, other, turn, heat + (_COLD - heat) * step / STEPS)
+            return 0.3 * orthogonalise(cross, 0) + 0.7 * orthogonalise(found + pull, 0)
+
+        return jax.lax.fori_loop(0, STEPS, cool, cross)
 
     def polish(_: Array, cross: Array) -> Array:
         return jax.vmap(_transport, (0, 0, None, None))(left, right, orthogonalise(cross, 8), 0.25).mean(axis=0) + pull
 
-    crosses = band * jax.random.normal(key, (STARTS, dims, dims))
-    crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, STEPS, anneal, cross))(crosses)
-    crosses = crosses.at[0].set(jnp.where(jnp.any(incumbent != 0), incumbent @ axes, crosses[0]))
+    crosses = jax.vmap(anneal)(*starts)
+    crosses = crosses.at[0].set(jnp.where(jnp.any(incumbent != 0), incumbent, crosses[0]))
     crosses = jax.vmap(lambda cross: jax.lax.fori_loop(0, 3, polish, cross))(crosses)
     turns = orthogonalise(crosses, 20)
-    return turns @ axes.T, jnp.sum(turns * crosses, axis=(1, 2))
+    return turns, jnp.sum(turns * crosses, axis=(1, 2))
 
 
 @jax.jit
@@ -117,8 +143,8 @@ def place(
         target = merge(next(keys), outlines, turns, among)
         pull = PAIR_MASS * paired[subject].T @ np.mean(paired[among] @ turns[among], axis=0)
         turn, times = turns[subject], 0
-        for batch in jax.random.split(next(keys), -(-starts // STARTS)):
-            found, worth = jax.device_get(match(batch, own[subject], target, pull, turn))
+        for batch, guess in zip(jax.random.split(next(keys), -(-starts // STARTS)), cycle((random_starts, assigned_starts)), strict=False):
+            found, worth = jax.device_get(match(guess(batch, own[subject], target), own[subject], target, pull, turn))
             turn = found[worth.argmax()]
             alike = likeness(own[subject], found @ turn.T) > SAME
             times = times * alike[0] + alike[1:].sum()
@@ -128,7 +154,7 @@ def place(
 
     identity = np.eye(dims, dtype=np.float32)
     links = list(zip(good, np.roll(good, 1), strict=True))
-    glance = starts if len(good) == 2 else STARTS
+    glance = starts if len(good) == 2 else min(starts, 2 * STARTS)
     ring = [best(subject, only[other, :, None, None] * identity, only[other], glance) for subject, other in links]
     worth = np.array([value for _, value in ring])
     (first, second), turns = links[worth.argmax()], np.zeros((subjects, dims, dims), np.float32)
