@@ -29,12 +29,12 @@ def shared():
 @pytest.fixture(scope="session")
 def tiny_simulation():
     """Tests of the whole job keep to this shape, so that they share one compilation."""
-    return pj.Simulation(subjects=3, stimuli=500, held_out=60, voxels=40, features=8, noise=0.3)
+    return pj.Simulation(subjects=3, stimuli=1000, held_out=60, voxels=200, features=16, seed=3)
 
 
 @pytest.fixture(scope="session")
 def tiny_encoder():
-    return pj.encoder.Settings(dims=8, network=pj.encoder.NetworkSettings(steps=0))
+    return pj.encoder.Settings(dims=16, network=pj.encoder.NetworkSettings(steps=0))
 
 
 @pytest.fixture(scope="session")
