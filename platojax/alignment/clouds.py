@@ -12,6 +12,8 @@ from platojax.devices import visible_devices
 
 _CPU_BLOCK, _GPU_BLOCK = 512, 5120
 """Rows handled at once. On a CPU their products must stay in the cache; a GPU needs work to hide each launch."""
+WHITENING = (0.17, 0.33)
+"""The power at 1,024 rows and at 4,096. The weak dimensions decide retrieval, but lifting them overfits few rows."""
 _LEAST_CAPACITY = 2**17
 _RUN = 32
 
@@ -45,8 +47,7 @@ def gather(
     stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + _GPU_BLOCK)), dims), np.float32)
     paired = np.zeros((len(counts), _power_of_two(pairs.shape[1]), dims), np.float32)
     (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
-    # The weak dimensions decide retrieval, but lifting them overfits, and the more so with few rows.
-    whitening = np.interp(np.log2(np.median(counts)), [10, 12], [0.17, 0.33])
+    whitening = np.interp(np.log2(np.median(counts)), [10, 12], WHITENING)
     for subject, rows in enumerate(embeddings):
         rows = directions(rows)
         variance[subject], own = principal_axes(rows, dims)

@@ -84,9 +84,7 @@ def _whitener(rows: Float[Array, "rows dims"]) -> Float[Array, "dims dims"]:
     return jax.lax.fori_loop(0, 4, refine, jnp.eye(rows.shape[1]))
 
 
-def symmetry(
-    key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"]
-) -> float:
+def symmetry(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"]) -> float:
     """How well the pooled cloud fits itself after the best large turn, against no turn. Near 1, it is symmetric."""
     halves, among = (clouds.half(0), clouds.half(1)), trusted.astype(np.float32)
     dims = min(search.DIMS, maps.shape[-1])

@@ -73,7 +73,9 @@ def assigned_starts(key: PRNGKeyArray, left: Outline, right: Outline) -> Starts:
 
     def coarsen(key: PRNGKeyArray, cloud: Outline) -> Array:
         centres = cloud.centres.reshape(-1, cloud.centres.shape[-1])
-        return kmeans(key, centres, cloud.mass.ravel(), _ANCHORS, 8, 0.8 * spread_centres(key, unit(centres), _ANCHORS))[0]
+        return kmeans(
+            key, centres, cloud.mass.ravel(), _ANCHORS, 8, 0.8 * spread_centres(key, unit(centres), _ANCHORS)
+        )[0]
 
     def start(keys: PRNGKeyArray) -> Array:
         one, other = coarsen(keys[0], left), coarsen(keys[1], right)
@@ -143,7 +145,9 @@ def place(
         target = merge(next(keys), outlines, turns, among)
         pull = PAIR_MASS * paired[subject].T @ np.mean(paired[among] @ turns[among], axis=0)
         turn, times = turns[subject], 0
-        for batch, guess in zip(jax.random.split(next(keys), -(-starts // STARTS)), cycle((random_starts, assigned_starts)), strict=False):
+        for batch, guess in zip(
+            jax.random.split(next(keys), -(-starts // STARTS)), cycle((random_starts, assigned_starts)), strict=False
+        ):
             found, worth = jax.device_get(match(guess(batch, own[subject], target), own[subject], target, pull, turn))
             turn = found[worth.argmax()]
             alike = likeness(own[subject], found @ turn.T) > SAME
