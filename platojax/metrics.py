@@ -120,7 +120,7 @@ def scores(key: PRNGKeyArray, views: Mapping[str, ArrayLike]) -> Scores:
         raise InputError(f"Scores need at least {FEWEST_CANDIDATES} stimuli; there are {count}.")
     rng = generator(key)
     rows = [np.asarray(view, np.float64) for view in views.values()]
-    resampling = rng.multinomial(count, np.full(count, 1 / count), BOOTSTRAPS) / count
+    resampling = rng.multinomial(count, np.full(count, 1 / count), BOOTSTRAPS)
     tested = rng.permutation(count)[:MOST_PERMUTED]
     # A constant view has no RSA, which is reported as NaN.
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -159,19 +159,19 @@ def _rsa_by_stimulus(a: Any, b: Any) -> Any:
 
 
 def _bootstrap(
-    views: list[np.ndarray], resampling: Float[np.ndarray, "draws stimuli"]
+    views: list[np.ndarray], resampling: Int[np.ndarray, "draws stimuli"]
 ) -> Float[np.ndarray, "metrics views views draws"]:
     """The observed scores, then each resample's."""
     count = resampling.shape[1]
-    weights = np.vstack([np.full(count, 1 / count), resampling])
+    weights = np.vstack([np.ones(count), resampling])
     draws = np.full((len(METRICS), len(views), len(views), len(weights)), np.nan)
     directions = [_directions(view) for view in views]
     for a, b in combinations(range(len(views)), 2):
         found = np.stack([ranks(views[a], views[b]), ranks(views[b], views[a])])
         geometry = _rsa_by_stimulus(directions[a], directions[b]) if count > 2 else np.full(count, np.nan)
-        means = np.vstack([found, found == 1, geometry]) @ weights.T
-        draws[0, [a, b], [b, a]] = means[:2].clip(1, count)
-        draws[1, [a, b], [b, a]] = means[2:4].clip(0, 1)
+        means = np.vstack([found, found == 1, geometry]) @ weights.T / count
+        draws[0, [a, b], [b, a]] = means[:2]
+        draws[1, [a, b], [b, a]] = means[2:4]
         draws[2, [a, b], [b, a]] = means[4].clip(-1, 1)
     return draws
 
@@ -182,10 +182,12 @@ def _permute(rng: np.random.Generator, views: list[np.ndarray]) -> Float[np.ndar
     orders = np.tile(np.arange(count), (len(views), 1 + PERMUTATIONS, 1))
     orders[1:, 1:] = rng.permuted(orders[1:, 1:], axis=-1)
     null = np.full((len(METRICS), len(views), len(views), 1 + PERMUTATIONS), np.nan)
+    beaten = np.empty((count, count), np.int16)
     for a, b in combinations(range(len(views)), 2):
         similarity = views[a] @ views[b].T
         for query, gallery, matrix in ((a, b, similarity), (b, a, similarity.T)):
-            beaten = np.stack([np.searchsorted(np.sort(row), row) for row in matrix]).astype(np.int16)
+            # Ties fall in any fixed order, which leaves the test exact.
+            np.put_along_axis(beaten, np.argsort(matrix), np.arange(count), axis=1)
             matched = beaten.take(orders[query] * count + orders[gallery])
             null[:2, query, gallery] = matched.mean(axis=1), (matched == count - 1).mean(axis=1)
 
@@ -196,7 +198,7 @@ def _permute(rng: np.random.Generator, views: list[np.ndarray]) -> Float[np.ndar
     shuffled = geometry.copy()
     for draw in range(1 + PERMUTATIONS):
         for view, order in enumerate(orders[1:, draw], start=1):
-            shuffled[view] = geometry[view][order].T[order]
+            geometry[view].take(order, axis=0).take(order, axis=1, out=shuffled[view], mode="clip")
         flat = shuffled.reshape(len(views), -1)
         null[2, ..., draw] = flat @ flat.T
     return null
