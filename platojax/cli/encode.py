@@ -24,7 +24,7 @@ from platojax.data.split import SplitSettings
 from platojax.data.subject import LABELS
 from platojax.encoder import Settings as EncoderSettings
 from platojax.pipeline import encode_cohort, plan
-from platojax.pipeline.fitting import subject_notes
+from platojax.pipeline.notes import design_notes, subject_notes
 from platojax.pipeline.scoring import evaluate
 from platojax.pipeline.stages import Stages
 
@@ -39,6 +39,8 @@ def run(config: EncodeConfig) -> None:
     planned = plan(read(config.data), config.split, config.encoder)
     cohort, stages = planned.cohort, Stages(config.cache.dir, say)
     with cohort_folder(config, cohort, ["model", "maps", "scores.csv", *(f"{name}.npz" for name in cohort)]) as folder:
+        for note in design_notes(planned):
+            say(note)
         encoders, encoded = encode_cohort(cohort, planned.split.held_out, config.encoder, stages)
         with stages.timed("score"):
             scores = evaluate(jax.random.key(config.split.seed), encoded, {}, planned.split)
@@ -49,7 +51,7 @@ def run(config: EncodeConfig) -> None:
             results.write_maps(folder, name, cohort[name], encoder, np.eye(encoder.dims))
         store.save(encoders, folder / "model")
         results.write_scores(folder, scores)
-        notes = subject_notes(encoded, encoders)
+        notes = subject_notes(encoded, encoders, scores)
         summary = {"scores": results.summarise_scores(scores), "notes": notes, "seconds": stages.seconds}
         write_summary(folder, config, summary)
     print("", *notes, scores, f"The embeddings are in {config.out}.", sep="\n")

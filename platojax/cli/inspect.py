@@ -18,6 +18,7 @@ from platojax.cli.fit import FitConfig
 from platojax.cli.launch import launch
 from platojax.data import Subject
 from platojax.data.split import Split, split_cohort
+from platojax.pipeline.notes import design_notes
 from platojax.pipeline.planning import plan, plan_alignment
 
 _ALIGNING_SECONDS_PER_SUBJECT, _ALIGNING_BYTES = 10, 2 * 2**30
@@ -31,9 +32,8 @@ def run(config: FitConfig) -> None:
     print(f"{len(split.held_out):,} stimuli are held out, and {len(split.gallery):,} of them are scored.", flush=True)
 
     planned = plan(cohort, config.split, config.encoder)
-    for name, subject in cohort.items():
-        for note in subject.notes + planned.notes[name]:
-            print(f"{name}: {note}")
+    for note in design_notes(planned):
+        print(note)
     if len(cohort) == 1:
         print("One subject can be encoded. A fit needs two or more.")
     else:
@@ -45,7 +45,7 @@ def run(config: FitConfig) -> None:
     scratch = max(subject.scratch_bytes for subject in cohort.values())
     print(
         f"Expected time on two cores, with the default aligner: roughly {np.ceil(seconds / 60):.0f} min. "
-        f"Memory: {memory / 2**30:.1f} GiB. Scratch disk: {scratch / 2**30:.1f} GiB."
+        f"Memory: {memory / 2**30:.1f} GiB. Scratch disk: {np.ceil(scratch / 2**20):,.0f} MiB."
     )
 
 

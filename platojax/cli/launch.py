@@ -173,6 +173,8 @@ def _explain(error: Exception, name: str, keys: list[str]) -> str:
     listing = f"`platojax {name} --cfg job` lists the settings."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, typed = str(error.missing_cfg_file).rpartition("/")
+        if group.startswith("confound") and "." in typed:
+            return "confound= takes a kind, not a file. For a table of them, write confound=regressors confound.z=FILE."
         return f"{group} cannot be {typed!r}. {suggestion(typed, error.options)}"
     if unknown := re.search(r"Could not override '(.+?)'", text):
         groups = [folder.name for folder in CONF.iterdir() if folder.is_dir()]

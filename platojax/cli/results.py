@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ def read_shared(out: Path) -> dict[str, Embedding]:
 
 def conclude(config: Options, model: Model, verdict: str) -> int:
     """Show the result, and return the exit status."""
-    print(f"\n{replace(model, notes=model.notes[:20])}\n\nOpen {Path(config.out, 'report.html')} for the full report.")
+    print(f"\n{model}\n\nOpen {Path(config.out, 'report.html')} for the full report.")
     if verdict == "uncertain":
         print("platojax: warning: the alignment is uncertain. Read the report before using it.", file=sys.stderr)
     if verdict == "failed":

@@ -16,7 +16,7 @@ from platojax.data.split import Ids, Split, choose_gallery, common, marked_held_
 from platojax.errors import InputError
 from platojax.model import Embedding, Model
 from platojax.pipeline.encoding import average_repeats, check_subject, encode_cohort, naming, with_embedding
-from platojax.pipeline.fitting import subject_notes
+from platojax.pipeline.notes import subject_notes
 from platojax.pipeline.planning import checked_cohort
 from platojax.pipeline.scoring import evaluate, into_shared
 from platojax.pipeline.stages import Progress, Stages, silent
@@ -80,7 +80,7 @@ def apply(
     with stages.timed("score"):
         shared = {name: _relabelled(each, split) for name, each in (earlier | into_shared(space, embeddings)).items()}
         scores = evaluate(jax.random.key(model.settings["split"]["seed"]), encoded, shared, split)
-    notes = subject_notes(encoded, encoders)
+    notes = subject_notes(encoded, encoders, scores)
     return Model(
         model.encoders | encoders, space, split, scores, embeddings, shared, notes, stages.seconds, model.settings
     )

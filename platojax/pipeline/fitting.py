@@ -11,10 +11,10 @@ from jaxtyping import PRNGKeyArray
 from platojax import alignment
 from platojax.data import Subject
 from platojax.data.split import SplitSettings
-from platojax.encoder import Encoder
 from platojax.encoder import Settings as EncoderSettings
 from platojax.model import Model
 from platojax.pipeline.encoding import average_repeats, encode_cohort
+from platojax.pipeline.notes import design_notes, subject_notes
 from platojax.pipeline.planning import plan, plan_alignment
 from platojax.pipeline.scoring import evaluate, into_shared
 from platojax.pipeline.stages import Progress, Stages, silent
@@ -43,7 +43,8 @@ def fit(
     with stages.timed("check"):
         planned = plan(cohort, split, encoder)
         training = plan_alignment(jax.random.fold_in(key, 1), planned, align)
-    progress(training.note)
+    for note in (*design_notes(planned), training.note):
+        progress(note)
     encoders, encoded = encode_cohort(planned.cohort, planned.split.held_out, encoder, stages)
     embeddings = {name: average_repeats(subject, planned.split) for name, subject in encoded.items()}
 
@@ -62,15 +63,6 @@ def fit(
     with stages.timed("score"):
         shared = into_shared(space, embeddings)
         scores = evaluate(jax.random.key(split.seed), encoded, shared, planned.split)
-    notes = (*subject_notes(encoded, encoders), training.note, *([] if scores.across else [NO_GALLERY]))
+    notes = (*subject_notes(encoded, encoders, scores), training.note, *([] if scores.across else [NO_GALLERY]))
     settings = {"split": asdict(split), "encoder": asdict(encoder), "align": asdict(align)}
     return Model(encoders, space, planned.split, scores, embeddings, shared, notes, stages.seconds, settings)
-
-
-def subject_notes(cohort: Mapping[str, Subject], encoders: Mapping[str, Encoder]) -> tuple[str, ...]:
-    """What the readers and encoders noted, once for all the subjects that a note is about."""
-    about: dict[str, list[str]] = {}
-    for name, subject in cohort.items():
-        for note in subject.notes + (encoders[name].notes if name in encoders else ()):
-            about.setdefault(note, []).append(name)
-    return tuple(f"{', '.join(names)}: {note}" for note, names in about.items())

@@ -148,6 +148,7 @@ def test_the_paper_preset_is_the_published_recipe(capsys):
         ("fit align=paired", "there are none"),
         ("apply data.path=study", "model= is required"),
         ("apply model=study data.path=study", "no saved model"),
+        ("crm x=x.csv y=y.csv confound=z.csv", "confound.z="),
         ("gather study", "no finished jobs"),
     ],
 )
