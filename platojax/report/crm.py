@@ -52,7 +52,7 @@ def _table(found: crm.Fit) -> Table:
         for name, one in found.methods.items()
         for index in range(found.settings.components)
     ]
-    headings = ["Method", "Component", "Held-out r", *(f"r through {name}" for name in found.confounds), "p"]
+    headings = ["Method", "Component", "Held-out r", *(f"Confound r ({name})" for name in found.confounds), "p"]
     least = 1 / (found.settings.draws + 1)
     return Table(headings, rows, f"p-values are corrected across components, and cannot be below {least:.2g}.")
 
@@ -127,7 +127,8 @@ def _methods(found: crm.Fit) -> list[str | list[str]]:
         f"Columns were standardised. We related the two views with {method}canonical correlation analysis (Hotelling, "
         f"1936), as implemented in platojax.{partial_cca * (found.partial is not None)} Correlations are means over "
         f"{folds.count} held-out folds of {split}. The ridge was {ridge}. One-sided p-values compare the correlation "
-        f"in each fold, under weights from earlier folds, with {settings.draws:,} random "
+        "in each fold, under weights from earlier folds and after removing a linear trend, with "
+        f"{settings.draws:,} random "
         f"{'circular shifts' if settings.test == 'shift' else 'permutations'} within folds and groups, and are "
         "corrected across components by the largest statistic."
     )

@@ -21,6 +21,10 @@ def _side_by_side(found: crm.Fit) -> tuple[np.ndarray, float]:
     return (np.arange(count) - (count - 1) / 2) * width, width
 
 
+def _legend_above(axes: Axes) -> None:
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, borderaxespad=0, columnspacing=1, handlelength=1)
+
+
 def plot_held_out(axes: Axes, found: crm.Fit, confound: int | None = None) -> None:
     """Each method's held-out correlation, with a dot for each fold; or that of a confound, counted from 0."""
     offsets, width = _side_by_side(found)
@@ -33,12 +37,11 @@ def plot_held_out(axes: Axes, found: crm.Fit, confound: int | None = None) -> No
         elif len(places) <= 3 and one is not found.partial:
             axes.bar_label(bars, fmt="{:z.2f}")
     axes.axhline(0, color=GREY, linewidth=0.8)
-    axes.set(xlabel="component", ylabel="held-out r", title="x with y")
-    if confound is not None:
-        axes.set_title(f"Through {found.confounds[confound]}")
+    axes.set(xlabel="component", ylabel="held-out r")
+    axes.set_title("x with y" if confound is None else f"Confound: {found.confounds[confound]}", pad=22)
     axes.set_xticks(places, places + 1)
-    axes.margins(x=0.25 / len(places), y=0.2)
-    axes.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1)
+    axes.margins(x=0.25 / len(places), y=0.12)
+    _legend_above(axes)
 
 
 def plot_null(axes: Axes, found: crm.Fit, method: str = "CRM", component: int = 0) -> None:
@@ -75,8 +78,7 @@ def plot_weights(
         axes.set_xticks(ticks, names, rotation=45 * tilted, ha="right" if tilted else "center", rotation_mode="anchor")
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set(xlabel=f"column of {view}", ylabel="loading" if loadings else "standardised weight")
-    axes.margins(y=0.2)
-    axes.legend(loc="upper center", ncols=3, columnspacing=0.8, handlelength=1)
+    _legend_above(axes)
 
 
 def plot_components(axes: Axes, found: crm.Fit, method: str = "CRM", component: int = 0) -> None:
@@ -111,7 +113,7 @@ def plot_sweep(axes: Axes, swept: crm.Sweep, branches: int = 5) -> None:
         )
     axes.set(xlabel="λ3", ylabel="constraint")
     axes.figure.colorbar(dots, ax=axes, label="in-sample correlation")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    _legend_above(axes)
 
 
 def plot_lags(axes: Axes, found: crm.Lagged) -> None:

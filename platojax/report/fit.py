@@ -42,10 +42,11 @@ def _verdict(model: Model) -> Verdict:
     space, across = model.space, model.scores.across
     named = {verdict: [name for name in model.names if space.subjects[name].verdict == verdict] for verdict in _TONES}
     everyone = "both subjects" if len(model.names) == 2 else f"all {len(model.names)} subjects"
+    some = f" for {len(named[space.verdict])} of {len(model.names)} subjects" * bool(named["aligned"])
     headline = {
         "aligned": f"Aligned: {everyone} are in one space",
-        "uncertain": "Uncertain: this space may not be right",
-        "failed": "Failed: do not use this space as it is",
+        "uncertain": f"Uncertain{some}: this space may not be right",
+        "failed": f"Failed{some}: do not use this space as it is",
     }[space.verdict]
     paragraphs = []
     if sum(map(bool, named.values())) > 1:
@@ -80,8 +81,8 @@ def _across(model: Model) -> list:
         "right stimulus comes first; a mean rank of 1 is perfect. RSA does not depend on the rotation, so it is no "
         "evidence of alignment. "
         + (
-            "The ceiling is what rotations fitted to known pairs score, cross-validated on the held-out stimuli; with "
-            "few of those, a fit to all the training stimuli can beat it."
+            "The ceiling is what rotations fitted to known pairs score, cross-validated on the held-out stimuli."
+            + " Those are few, so here it is no upper limit." * (ceiling.r_at_1 < across.r_at_1)
             if ceiling
             else "There are too few held-out stimuli to estimate a ceiling from known pairs."
         ),
@@ -90,7 +91,9 @@ def _across(model: Model) -> list:
     def pairs(left: Axes, right: Axes) -> None:
         figures.plot_pairs(left, across, "r_at_1")
         figures.plot_pairs(right, across, "mean_rank")
-        right.set(ylabel="", yticks=[])
+        # The figure is sized for square cells. Insisting on them would push the titles off its edge.
+        left.set(aspect="auto")
+        right.set(aspect="auto", ylabel="", yticks=[])
 
     side = min(3.4, 1.1 + 0.27 * len(across.names))
     names = min(0.07, 1.5 / len(across.names)) * max(len(label(name)) for name in across.names)

@@ -47,6 +47,7 @@ def test_a_failure_with_no_scores_says_who_and_why(tiny_model, tmp_path):
     model = replace(tiny_model, space=replace(tiny_model.space, subjects=subjects), scores=Evaluation(None, None, {}))
     text = words(written(replace(model, embeddings=unscored, shared=unscored), tmp_path))
     assert f"as it is 2 of 3 subjects are aligned. Failed: {first}. No held-out stimuli are common" in text
+    assert "Failed for 1 of 3 subjects" in text
     assert f"{first}: Check its mask." in text
     assert "R@1" not in text
 
