@@ -2,5 +2,5 @@
 module: experiments.alignment.verdicts
 tiny:
   fits: 1
-  dims: [24]
+  dims: [16]
   align: {effort: 0.3}

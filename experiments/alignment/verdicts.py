@@ -1,7 +1,6 @@
 """The verdict against the truth, on random cohorts of every kind."""
 
 from dataclasses import asdict, dataclass, field
-from itertools import cycle, islice
 
 import jax
 import numpy as np
@@ -12,6 +11,8 @@ from experiments.results import Result, panels
 from platojax import alignment
 from platojax.alignment.space import VERDICTS
 
+MIX = (*KINDS, *[KINDS[0]] * 8)
+"""Over half are ordinary cohorts, so that good and bad fits are both common."""
 QUALITIES = ["bad: under 1/2", "between", "good: over 4/5"]
 
 
@@ -19,15 +20,15 @@ QUALITIES = ["bad: under 1/2", "between", "good: over 4/5"]
 class Settings:
     """The thresholds were set on seed 0, and the manual's table is from seed 1."""
 
-    fits: int = 200
+    fits: int = 180
     seed: int = 1
-    dims: tuple[int, ...] = (16, 16, 24)
+    dims: tuple[int, ...] = (16, 32, 32)
     align: alignment.Settings = field(default_factory=alignment.Settings)
 
 
-def attempt(settings: Settings, index: int, kind: str) -> pd.DataFrame:
+def attempt(settings: Settings, index: int) -> pd.DataFrame:
     rng = np.random.default_rng([settings.seed, index])
-    recipe = Recipe.random(rng, kind, int(rng.choice(settings.dims)))
+    recipe = Recipe.random(rng, MIX[index % len(MIX)], int(rng.choice(settings.dims)))
     cohort = simulate(rng, recipe)
     space = alignment.align(jax.random.key(index), cohort.train, settings=settings.align)
     tests = zip(space.names, cohort.test, strict=True)
@@ -53,9 +54,7 @@ def tabulate(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def run(settings: Settings) -> Result:
-    # Ordinary cohorts come three times as often as each hard kind, so that good and bad fits are both common.
-    kinds = islice(cycle((*KINDS, KINDS[0], KINDS[0])), settings.fits)
-    table = pd.concat([attempt(settings, index, kind) for index, kind in enumerate(kinds)], ignore_index=True)
+    table = pd.concat([attempt(settings, index) for index in range(settings.fits)], ignore_index=True)
     figure, (axes,) = panels(1, size=(5.5, 4))
     for verdict, rows in table.groupby("verdict"):
         axes.scatter(rows.agreement, rows.recall / rows.true_recall * rows.related, s=8, label=verdict)

@@ -21,7 +21,7 @@ HALF = (*COARSE, Stage(64.0, 6, 0.6, 0.5))
 FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55), Stage(400.0, 7, 0.55, 0.3, 16384))
 SPARSE = tuple(Stage(breadth, 12, 0.95, 0.7, 8192) for breadth in (48.0, 72.0, 110.0))
 """In place of `FINE` where rows are few. They fill no mixture, and need a wider kernel."""
-FEW_ROWS, SETTLED = 2000, 0.6
+FEW_ROWS, SETTLED = 2000, 0.4
 
 
 class Halves(NamedTuple):
@@ -39,7 +39,7 @@ def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Pro
     halves = _fit_halves(halving, clouds, np.ones(len(clouds.counts), bool), settings, progress)
     if not (trusted := halves.trusted).all():
         halves = _fit_halves(halving, clouds, trusted, settings, progress)
-    if halves.agreement[trusted].min() >= SETTLED:
+    if np.min((np.maximum(halves.agreement, 0) * halves.fit)[trusted]) >= SETTLED:
         return _average(halves.maps, clouds, trusted), halves
 
     # Half the rows can be too few to find a rotation that all of them pin down.
