@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import jax
 import numpy as np
@@ -127,11 +128,9 @@ def _fit(
     settled = np.sum(pairs >= 0, axis=1).min() >= 10
     symmetry = 0.0 if settled else evidence.symmetry(testing, clouds, maps, halves.trusted)
     dimensions = evidence.pinned(evidence.round_trips(*halves.maps, halves.trusted), maps)
-    judged = [
-        verdict.judge(agreement[subject], halves.fit[subject], dimensions[subject], symmetry, halves.trusted[subject])
-        for subject in range(len(rows))
-    ]
-    return [own @ each for own, each in zip(axes, maps, strict=True)], judged
+    enough = map(verdict.enough_agreement, variances)
+    judged = map(verdict.judge, agreement, enough, halves.fit, dimensions, repeat(symmetry), halves.trusted)
+    return [own @ each for own, each in zip(axes, maps, strict=True)], list(judged)
 
 
 def _from_pairs(rows: Sequence[np.ndarray], pairs: Int[np.ndarray, "subjects pairs"], dims: int) -> Found:

@@ -1,14 +1,22 @@
 """From measurements to a verdict, and what to try next. docs/alignment.md has the calibration."""
 
+import numpy as np
+from jaxtyping import Float
+
 from platojax.alignment.space import Evidence
 
 AGREED, DISAGREED = 0.45, 0.15
-FITTING, UNFITTING = 0.45, 0.1
+FITTING, UNFITTING = 0.3, 0.1
 SYMMETRIC = 0.97
 _MORE = "Add stimuli, repeats or subjects, or a few dozen stimuli that all subjects see."
 
 
-def judge(agreement: float, fit: float, dimensions: int, symmetry: float, trusted: bool) -> Evidence:
+def enough_agreement(variance: Float[np.ndarray, " dims"]) -> float:
+    """More for a cloud of few effective dimensions, where the same angle carries a row past more of its neighbours."""
+    return max(AGREED, 1 / (1 + variance.sum() ** 2 / np.sum(variance**2) / 45))
+
+
+def judge(agreement: float, enough: float, fit: float, dimensions: int, symmetry: float, trusted: bool) -> Evidence:
     """For a fit from geometry."""
     if not trusted:
         verdict, advice = "failed", (
@@ -24,7 +32,7 @@ def judge(agreement: float, fit: float, dimensions: int, symmetry: float, truste
         )  # fmt: skip
     elif agreement < DISAGREED:
         verdict, advice = "failed", f"Fits to two halves of the rows found different rotations. {_MORE}"
-    elif agreement < AGREED:
+    elif agreement < enough:
         verdict, advice = "uncertain", f"Fits to two halves of the rows agree only in part. {_MORE}"
     elif fit < FITTING:
         verdict, advice = "uncertain", (
