@@ -101,7 +101,7 @@ def simulate(rng: np.random.Generator, recipe: Recipe) -> Cohort:
             other = _World(rng, recipe).draw(rng, len(code))
             code = rng.normal(size=code.shape) if recipe.kind == "noise subject" else other
         code = code @ (np.eye(dims) + recipe.warp * rng.normal(size=(dims, dims)) / np.sqrt(dims))
-        code += recipe.noise * rng.uniform(0.7, 1.3) * rng.normal(size=code.shape)
+        code += rng.normal(0, recipe.noise * rng.uniform(0.7, 1.3), code.shape)
         subjects.append((code * scale @ np.linalg.qr(rng.normal(size=(dims, dims)))[0]).astype(np.float32))
     test, common, train = np.split(np.stack(subjects), [_CANDIDATES, shared], axis=1)
     return Cohort({f"sub-{index + 1:02d}": rows for index, rows in enumerate(train)}, test, common, related)

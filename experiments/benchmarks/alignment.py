@@ -44,7 +44,8 @@ def load(path: str, rows: int | None) -> Cohort:
 
 def show(label: str, space: alignment.SharedSpace, test: Mapping[str, Rows], about: str = "") -> float:
     """Print the scores of the pairs that involve the subject `about`, or of all."""
-    scores = score_pairs({name: alignment.to_shared(space, name, z, allow_failed=True) for name, z in test.items()})
+    shared = {name: np.asarray(alignment.to_shared(space, name, z, allow_failed=True)) for name, z in test.items()}
+    scores = score_pairs(shared)
     scores = scores[(scores.source == about) | (scores.target == about)] if about else scores
     verdicts = " ".join(f"{each.verdict[0]}:{each.agreement:.2f}/{each.fit:.2f}" for each in space.subjects.values())
     print(f"{label}: R@1 {scores.r_at_1.mean():.3f}, mean rank {scores.mean_rank.mean():.2f}; {verdicts}", flush=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
 
 import jax
 import numpy as np
@@ -28,7 +27,7 @@ def align(
     embeddings: Mapping[str, Float[ArrayLike, "_ _"]],
     *,
     pairs: Pairs | None = None,
-    settings: Settings = Settings(),  # noqa: B008
+    settings: Settings = Settings(),
     progress: joint.Progress = lambda phrase: None,
 ) -> SharedSpace:
     """Put subjects in one space by one orthogonal map each, and say whether that worked.
@@ -59,8 +58,11 @@ def align(
         for name, (_, width) in shapes.items()
         if width > dims
     )
-    by_name = (dict(zip(names, values, strict=True)) for values in (maps, means, judged))
-    return SharedSpace(*by_name, template, names, method, notes)
+
+    def by_name[T](values: Sequence[T]) -> dict[str, T]:
+        return dict(zip(names, values, strict=True))
+
+    return SharedSpace(by_name(maps), by_name(means), by_name(judged), template, names, method, notes)
 
 
 def add_subject(
@@ -69,7 +71,7 @@ def add_subject(
     name: str,
     z: Float[ArrayLike, "rows dims"],
     *,
-    settings: Settings = Settings(),  # noqa: B008
+    settings: Settings = Settings(),
     progress: joint.Progress = lambda phrase: None,
 ) -> SharedSpace:
     """Align a newcomer with the space's template, from geometry alone. The others stay exactly as they are."""
@@ -128,8 +130,8 @@ def _fit(
     settled = np.sum(pairs >= 0, axis=1).min() >= 10
     symmetry = 0.0 if settled else evidence.symmetry(testing, clouds, maps, halves.trusted)
     dimensions = evidence.pinned(evidence.round_trips(*halves.maps, halves.trusted), maps)
-    enough = map(verdict.enough_agreement, variances)
-    judged = map(verdict.judge, agreement, enough, halves.fit, dimensions, repeat(symmetry), halves.trusted)
+    enough, symmetries = map(verdict.enough_agreement, variances), [symmetry] * len(rows)
+    judged = map(verdict.judge, agreement, enough, halves.fit, dimensions, symmetries, halves.trusted, strict=True)
     return [own @ each for own, each in zip(axes, maps, strict=True)], list(judged)
 
 
@@ -144,5 +146,5 @@ def _from_pairs(rows: Sequence[np.ndarray], pairs: Int[np.ndarray, "subjects pai
     fit = np.sum(fresh * directions(fresh.sum(axis=0) - fresh), axis=(1, 2)) / seen.sum(axis=1)
     trips = evidence.round_trips(one, other, everyone)
     agreement = evidence.agreement(one, other, everyone, np.array(variances))
-    judged = map(verdict.judge_paired, agreement, fit, evidence.pinned(trips, maps), seen.sum(axis=1))
+    judged = map(verdict.judge_paired, agreement, fit, evidence.pinned(trips, maps), seen.sum(axis=1), strict=True)
     return [own @ each for own, each in zip(axes, maps, strict=True)], list(judged)

@@ -16,7 +16,7 @@ _RANGES = {"effort": (0.01, 1000), "starts": (1, 10_000), "restarts": (2, 100), 
 type Pairs = Mapping[str, Int[ArrayLike, " pairs"]]
 
 
-def check(shapes: Mapping[str, tuple[int, int]], *, pairs: Pairs | None = None, settings: Settings = Settings()) -> str:  # noqa: B008
+def check(shapes: Mapping[str, tuple[int, int]], *, pairs: Pairs | None = None, settings: Settings = Settings()) -> str:
     """Raise if subjects of these shapes (rows, dims) cannot be aligned; else name the method that will run."""
     _check_settings(settings)
     if not 2 <= len(shapes) <= MOST_SUBJECTS:

@@ -23,7 +23,7 @@ class Clouds(NamedTuple):
 
     rows: Float[Array, "capacity dims"]
     first: Int[np.ndarray, " subjects"]
-    counts: Int[np.ndarray, " subjects"]
+    counts: Int[np.ndarray | Array, " subjects"]
     variance: Float[np.ndarray, "subjects dims"]
     """Before whitening."""
     colour: Float[np.ndarray, "subjects dims"]

@@ -64,7 +64,7 @@ def _average(fits: Sequence[Maps], clouds: Clouds, trusted: np.ndarray) -> Maps:
         [[evidence.agreement(one, other, trusted, clouds.variance) for other in fits] for one in fits], np.float32
     )
     weights = (np.maximum(support, 0) ** 2 * (1 - np.eye(len(fits), dtype=np.float32))[..., None]).sum(axis=1) + 1e-3
-    total, emphasis = fits[weights.sum(axis=1).argmax()], clouds.variance[..., None] * trusted[:, None, None]
+    total, emphasis = fits[int(weights.sum(axis=1).argmax())], clouds.variance[..., None] * trusted[:, None, None]
     for _ in range(2):
         turned = [each @ np.asarray(polar(np.sum(each.mT @ (emphasis * total), axis=0))) for each in fits]
         total = np.einsum("fs,fsij->sij", weights / weights.sum(axis=0), turned)
@@ -95,7 +95,7 @@ def _fit_halves(
     for which in range(2):
         progress(f"fitting half {which + 1} of the rows")
         maps.append(_from_nothing(jax.random.fold_in(key, which), clouds.half(which), trusted, HALF, settings))
-    return _weigh(key, clouds, *maps, trusted)
+    return _weigh(key, clouds, maps[0], maps[1], trusted)
 
 
 def _weigh(key: PRNGKeyArray, clouds: Clouds, one: Maps, other: Maps, trusted: np.ndarray) -> Halves:

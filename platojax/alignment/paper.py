@@ -199,7 +199,8 @@ def fit_paper(
     """Align centred clouds of one width. Seeds are combined by their agreement, never by a score on known pairs."""
     check([np.shape(cloud)[0] for cloud in clouds], settings)
     pairs = _pairs(len(clouds), settings.partners)
-    seconds = estimate(len(clouds), *max(np.shape(cloud) for cloud in clouds), settings)
+    rows, dims = max(np.shape(cloud) for cloud in clouds)
+    seconds = estimate(len(clouds), rows, dims, settings)
     progress(
         f"{settings.seeds * pairs.sum()} pairwise runs of {settings.iterations} iterations: about {_duration(seconds)} "
         "on two CPU cores (align.paper.seeds and align.paper.iterations shorten it)"

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from platojax.alignment.space import Evidence
+from platojax.alignment.space import Evidence, Verdict
 
 AGREED, DISAGREED = 0.45, 0.15
 FITTING, UNFITTING = 0.3, 0.1
@@ -18,6 +18,7 @@ def enough_agreement(variance: Float[np.ndarray, " dims"]) -> float:
 
 def judge(agreement: float, enough: float, fit: float, dimensions: int, symmetry: float, trusted: bool) -> Evidence:
     """For a fit from geometry."""
+    verdict: Verdict
     if not trusted:
         verdict, advice = "failed", (
             "Its geometry does not match the others', so it took no part in their alignment. "
@@ -46,6 +47,7 @@ def judge(agreement: float, enough: float, fit: float, dimensions: int, symmetry
 
 def judge_paired(agreement: float, fit: float, dimensions: int, pairs: int) -> Evidence:
     """For a fit from pairs alone."""
+    verdict: Verdict
     if pairs < 20:
         verdict, advice = "uncertain", f"{pairs} common stimuli are too few to check a rotation. Add more of them."
     elif agreement >= AGREED:
