@@ -53,7 +53,8 @@ def import_hdf5(module: str, path: Path) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(f"{path} is HDF5, which needs an extra: pip install 'platojax[hdf5]'.") from error
+        cure = "pip install 'platojax[hdf5]', on Python 3.14 while h5py has no build for 3.15"
+        raise InputError(f"{path} is HDF5, which needs an extra: {cure}.") from error
 
 
 def stamp(path: Path) -> tuple[int, int]:
