@@ -13,7 +13,7 @@ _MORE = "Add stimuli, repeats or subjects, or a few dozen stimuli that all subje
 
 def enough_agreement(variance: Float[np.ndarray, " dims"]) -> float:
     """More for a cloud of few effective dimensions, where the same angle carries a row past more of its neighbours."""
-    return max(AGREED, 1 / (1 + variance.sum() ** 2 / np.sum(variance**2) / 45))
+    return max(AGREED, 1 / (1 + variance.sum() ** 2 / np.sum(variance**2) / 40))
 
 
 def judge(agreement: float, enough: float, fit: float, dimensions: int, symmetry: float, trusted: bool) -> Evidence:
