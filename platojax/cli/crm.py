@@ -75,7 +75,7 @@ class Config(Options):
     crm: crm.Settings = field(default_factory=crm.Settings)
 
 
-def _lags(rows: int | list[int] = crm.Lag.rows) -> list[crm.Lag]:
+def _lags(rows: Any = crm.Lag.rows) -> list[crm.Lag]:
     return [crm.Lag(each) for each in (rows if isinstance(rows, list) and rows else [rows])]
 
 

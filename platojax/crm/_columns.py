@@ -66,9 +66,14 @@ def dropped_note(name: str, scale: Float[np.ndarray, " columns"]) -> tuple[str, 
     return (f"Left out {count} of {len(scale)} columns of {name}: constant or empty.",) if count else ()
 
 
+def spectrum_of(covariance: Float[np.ndarray, "p p"]) -> Spectrum:
+    values, vectors = np.linalg.eigh(covariance)
+    return values, vectors
+
+
 def whitening(covariance: Float[np.ndarray, "p p"]) -> Float[np.ndarray, "p rank"]:
     """W with W'CW = I on the range of C."""
-    return whitening_from(np.linalg.eigh(covariance))
+    return whitening_from(spectrum_of(covariance))
 
 
 def whitening_from(spectrum: Spectrum) -> Float[np.ndarray, "p rank"]:

@@ -23,6 +23,8 @@ from platojax.linalg import unit
 
 type Evidence = tuple[Float[Array, " k"], Int[Array, " k"], Int[Array, " k"]]  # gap, steps, status
 
+_SMALL = 32 * 32  # up to this size, handing work to other threads costs more than the work
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False)
@@ -159,8 +161,17 @@ def _packed(shape: tuple[int, ...], components: int) -> Callable[[np.ndarray], S
         *matrices, target, ridge = map(jnp.reshape, jnp.split(flat, ends[:-1]), shapes, strict=True)
         return solve_kernel(*matrices, components=components, target=target, ridge=ridge)
 
-    kernel = jax.jit(lambda flat: ravel_pytree(unpacked(flat))[0])
+    def solved(flat: Array) -> Array:
+        return ravel_pytree(unpacked(flat[:-1]))[0]
+
+    def in_a_loop(flat: Array) -> Array:
+        """XLA runs many tiny operations sooner as a loop's body. The last input is the number of turns: one."""
+        blank = jnp.zeros(sum(leaf.size for leaf in leaves))
+        return jax.lax.fori_loop(0, flat[-1].astype(int), lambda turn, _: solved(flat + turn), blank)
+
     leaves = jax.tree.leaves(jax.eval_shape(unpacked, np.zeros(ends[-1])))
+    one_thread = {"xla_cpu_multi_thread_eigen": False}
+    kernel = jax.jit(in_a_loop, compiler_options=one_thread) if p * q <= _SMALL else jax.jit(solved)
     places = [
         (end - leaf.size, end, leaf) for leaf, end in zip(leaves, accumulate(a.size for a in leaves), strict=True)
     ]
@@ -178,7 +189,7 @@ def attempt(matrices: Sequence[np.ndarray], components: int, target: ArrayLike, 
     """The kernel in float64, from NumPy to NumPy, on matrices whose shapes are known to agree."""
     shape = matrices[3].shape
     with jax.enable_x64(True):
-        flat = np.concatenate([*matrices, np.full(shape[:-2], target), np.full(2, ridge)], axis=None)
+        flat = np.concatenate([*matrices, np.full(shape[:-2], target), np.full(2, ridge), 1], axis=None)
         return _packed(shape, components)(flat)
 
 

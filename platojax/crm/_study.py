@@ -20,6 +20,7 @@ from platojax.crm._columns import (
     dropped_note,
     residuals,
     span,
+    spectrum_of,
     whitening_from,
 )
 from platojax.crm._folds import USUAL_FOLDS, Folds, make_folds, memory, reused_trials
@@ -49,7 +50,7 @@ class Training:
 
     @cached_property
     def spectra(self) -> tuple[Spectrum, Spectrum]:
-        return np.linalg.eigh(self.matrices[0]), np.linalg.eigh(self.matrices[1])
+        return spectrum_of(self.matrices[0]), spectrum_of(self.matrices[1])
 
 
 class Trained(NamedTuple):
