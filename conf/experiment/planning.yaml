@@ -7,5 +7,6 @@ tiny:
   repeats: []
   noise: []
 small:
-  stimuli: [500, 1000]
+  stimuli: [500]
+  noise: [2.0]
   subjects: [2]

@@ -76,6 +76,7 @@ def run(settings: Settings) -> Result:
         scores = {
             name: [each.value[pair] for pair in permutations(range(len(gallery)), 2)]
             for name, each in ceiling.pairs.items()
+            if name != "rsa"  # each fold has a rotation of its own, which would blur the geometry
         }
         found["paired ceiling"] = found["platojax"].assign(**scores)
 
