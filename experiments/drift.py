@@ -69,14 +69,14 @@ def _centred(rows: Rows) -> Rows:
     return (runs - runs.mean(axis=1, keepdims=True)).reshape(rows.shape)
 
 
-def constrained_projection(rows: Rows, stimulus: Stimulus) -> Float[np.ndarray, "columns dims"]:
-    """Pooled MCCA under CRM's constraint, with the encoder's weight for each dimension. Runs must be centred."""
+def projection(rows: Rows, stimulus: Stimulus, constrained: bool) -> Float[np.ndarray, "columns dims"]:
+    """Pooled MCCA with or without CRM's constraint, and the encoder's weight for each dimension. Centre runs first."""
     total, sums = rows.T @ rows / len(rows), _by_showing(rows, stimulus).sum(axis=0)
     between = (sums.T @ sums / len(rows) - total) / (SHOWINGS - 1)
     later = np.flatnonzero((np.diff(stimulus, prepend=-1) != 0) & (np.arange(len(rows)) % RUN > 0))
     # Centring a run makes even independent trials covary, by -total / (RUN - 1).
     lag = rows[later].T @ rows[later - 1] / len(later) + total / (RUN - 1)
-    best = crm.solve(total, total, between, (lag + lag.T) / 2, components=DIMS)
+    best = crm.solve(total, total, between, constrained * (lag + lag.T) / 2, components=DIMS)
     rho = np.clip(best.correlation, 1e-4, 0.99)
     return best.wx * np.sqrt(rho / (1 - rho**2))
 
@@ -91,7 +91,8 @@ def run(settings: Settings) -> Result:
         fitted = encoder.fit_encoder(jax.random.key(0), train, stimulus, run=runs, settings=linear)
         embeddings = {
             "linear encoder": encoder.encode(fitted, test, run=test_runs, new_runs=True),
-            "with CRM": _centred(test) @ constrained_projection(_centred(train), stimulus),
+            "MCCA": _centred(test) @ projection(_centred(train), stimulus, constrained=False),
+            "MCCA with CRM": _centred(test) @ projection(_centred(train), stimulus, constrained=True),
         }
         for method, z in embeddings.items():
             score = np.mean([metrics.retrieval(a, b).r_at_1 for a, b in permutations(_by_showing(z, shown), 2)])
