@@ -12,10 +12,10 @@ from experiments.crm import simulations
 
 type Inputs = tuple[str, tuple[Any, ...]]
 SEED = 2027  # no setting was chosen on these data
-DEMO = pj.Simulation(seed=SEED)
+USUAL = pj.Simulation(subjects=2, seed=SEED)
 
 
-def _scaled(scale: float, simulation: pj.Simulation = DEMO) -> pj.Simulation:
+def _scaled(scale: float, simulation: pj.Simulation = USUAL) -> pj.Simulation:
     return replace(simulation, **{name: round(scale * getattr(simulation, name)) for name in ("stimuli", "common")})
 
 
@@ -53,7 +53,7 @@ def small_gallery(scale: float, folder: Path) -> Inputs:
 
 def clouds(scale: float, folder: Path) -> Inputs:
     """Two subjects with no stimulus in common."""
-    cohort = pj.simulate_embeddings(replace(_scaled(scale), subjects=2, held_out=0, repeats=1))
+    cohort = pj.simulate_embeddings(replace(_scaled(scale), held_out=0, repeats=1))
     return _size(cohort), tuple(each.embedding for each in cohort.values())
 
 
@@ -61,7 +61,7 @@ def space_and_newcomer(scale: float, folder: Path) -> Inputs:
     cohort = pj.simulate_embeddings(replace(_scaled(scale), subjects=3, held_out=0, repeats=1))
     rows = {name: np.asarray(each.embedding) for name, each in cohort.items()}
     newcomer = rows.pop("sub-03")
-    space = pj.align(jax.random.key(0), {name: each[: DEMO.stimuli] for name, each in rows.items()})
+    space = pj.align(jax.random.key(0), {name: each[: USUAL.stimuli] for name, each in rows.items()})
     return "{:,} × {}".format(*newcomer.shape), (space, newcomer)
 
 
@@ -75,9 +75,9 @@ def cohort(scale: float, folder: Path) -> Inputs:
     return _size(subjects), (subjects,)
 
 
-def _model(subjects: int, voxels: int = DEMO.voxels) -> tuple[pj.Model, dict[str, pj.Subject]]:
+def _model(subjects: int) -> tuple[pj.Model, dict[str, pj.Subject]]:
     """Pairs and a linear encoder make it quick to fit."""
-    given = pj.simulate_cohort(replace(DEMO, subjects=subjects, stimuli=0, common=200, voxels=voxels, noise=0.5))
+    given = pj.simulate_cohort(replace(USUAL, subjects=subjects, stimuli=0, common=200, noise=0.5))
     linear = pj.encoder.Settings(components=64, dims=32, network=pj.encoder.NetworkSettings(steps=0))
     return pj.fit(jax.random.key(0), given, encoder=linear), given
 
@@ -88,7 +88,7 @@ def model(scale: float, folder: Path) -> Inputs:
 
 
 def model_and_trials(scale: float, folder: Path) -> Inputs:
-    new = pj.simulate_cohort(replace(_scaled(scale), subjects=2))
+    new = pj.simulate_cohort(_scaled(scale))
     return _size(new), (_model(2)[0], new)
 
 

@@ -109,12 +109,13 @@ def _rdms(views: np.ndarray) -> list[Any]:
 
 
 def _rsatoolbox_interval(views: np.ndarray) -> float:
-    """1,000 resamples, as in `scores`, and nothing else."""
-    from rsatoolbox import inference, model
+    """A tenth of the resamples that `scores` takes, and no retrieval or permutation test."""
+    from rsatoolbox import inference, model, rdm
 
-    first, second = _rdms(views)
-    found = inference.eval_bootstrap_pattern(model.ModelFixed("", first), second, method="corr", boot_noise_ceil=False)
-    return float(found.get_means()[0])
+    stimuli = {"index": np.arange(views.shape[1])}
+    first, second = (rdm.RDMs(each.dissimilarities, pattern_descriptors=stimuli) for each in _rdms(views))
+    options = {"method": "corr", "N": 100, "boot_noise_ceil": False, "verbose": -1}
+    return inference.eval_bootstrap_pattern(model.ModelFixed("", first), second, **options).evaluations.mean()
 
 
 def _transport(views: np.ndarray) -> float:
