@@ -43,6 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     defaults = ["experiments_schema", {"experiment": None}, {"size": "full"}, {"launcher": "basic"}, "_self_"]
     store = ConfigStore.instance()
     store.store("experiments", {"defaults": defaults} | dict.fromkeys(sizes), replace=True)
-    for size, preset in ({"full": {}} | sizes).items():
+    presets: dict[str, Any] = {"full": {}, **sizes}
+    for size, preset in presets.items():
         store.store(size, preset, group="size", package="_global_", replace=True)
     return launch("experiments", config, lambda settings: _write(chosen[0], settings), arguments)

@@ -14,5 +14,6 @@ from platojax.linalg import unit
 def coupling(source: Float[Array, "n _"], target: Float[Array, "m _"], epsilon: float) -> Float[Array, "n m"]:
     """The plan that best preserves cosine distances, which are scaled to variance one so that `epsilon` has no unit."""
     distances = (1 - unit(rows) @ unit(rows).T for rows in (source, target))
-    problem = QuadraticProblem(*(Geometry((each - each.min()) / each.std()) for each in distances))
+    first, second = (Geometry((each - each.min()) / each.std()) for each in distances)
+    problem = QuadraticProblem(first, second)
     return GromovWasserstein(Sinkhorn(max_iterations=50), epsilon=epsilon, max_iterations=30)(problem).matrix
