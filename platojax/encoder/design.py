@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
@@ -93,7 +94,8 @@ class Design:
         share = (count > shortest / 2) / (np.maximum(count, 1) + ridge)
         rows, size = bucket(len(index)), max(bucket(len(count)), bucket(len(index)) // 32)
         by_run = (pad(values, size) for values in (session, count.astype(np.float32), share.astype(np.float32)))
-        return Runs(pad(self.train, rows), pad(index.astype(np.int32), rows), *by_run)
+        by_row = (pad(values, rows) for values in (self.train, index.astype(np.int32)))
+        return Runs(*map(jnp.asarray, (*by_row, *by_run)))
 
     def repeated(self) -> np.ndarray:
         """The stimuli that have a pair of repeats."""

@@ -37,7 +37,7 @@ def _sizes(rank: int, design: Design, settings: Settings) -> tuple[int, int]:
 
 
 def _largest_rank(voxels: int, design: Design) -> int:
-    return max(1, min(voxels, len(design.stimulus) - np.count_nonzero(design.groups()[2])))
+    return max(1, min(voxels, len(design.stimulus) - int(np.count_nonzero(design.groups()[2]))))
 
 
 def check(
@@ -86,7 +86,7 @@ def _learn(
         linear, shrinkage = projection.pooled(found.scores, variance, design.repeats(stimuli), dims, tried, validation)
     elif settings.mcca == "per_view":
         table = projection.deal_views(random, design, stimuli if validation else np.unique(design.stimulus))
-        linear = projection.per_view(found.scores, squares, table, components, dims, settings)
+        linear = projection.per_view(found.scores, found.squares, table, components, dims, settings)
     else:
         linear = np.eye(len(squares), dims, dtype=np.float32) / np.sqrt(squares[:dims].mean())
     z = np.asarray(found.scores @ linear)

@@ -102,7 +102,7 @@ def principal_components(
     progress: Callable[[str], None],
 ) -> Components:
     """Fit on the training rows, and score every row."""
-    width = plan((np.count_nonzero(runs.train), np.count_nonzero(weights)), settings)
+    width = plan((int(np.count_nonzero(runs.train)), int(np.count_nonzero(weights))), settings)
     basis = _clean_basis(_random_basis(random, np.asarray(runs.train), width), runs)
     loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
     for done in range(settings.passes):

@@ -42,7 +42,7 @@ def check_subject(name: str, subject: Subject, held_out: Ids, settings: encoding
 def encode_cohort(
     cohort: Mapping[str, Subject],
     held_out: Ids,
-    settings: encoding.Settings = encoding.Settings(),  # noqa: B008
+    settings: encoding.Settings = encoding.Settings(),
     stages: Stages | None = None,
 ) -> tuple[dict[str, Encoder], dict[str, Subject]]:
     """Encoders fitted without the held-out stimuli, and the cohort with an embedding in place of every trial."""
