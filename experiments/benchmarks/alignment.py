@@ -98,11 +98,14 @@ def newcomer(key: PRNGKeyArray, cohort: Cohort) -> None:
 
 
 def ablation(key: PRNGKeyArray, cohort: Cohort) -> None:
+    def refining(**changes: Any) -> dict[str, Any]:
+        return {name: [stage._replace(**changes) for stage in getattr(joint, name)] for name in ("FINE", "FINEST")}
+
     for label, module, constants in (
-        ("no refinement on all rows", joint, {"FINE": ()}),
-        ("mixture only", joint, {"FINE": [stage._replace(detail=0.0) for stage in joint.FINE]}),
-        ("neighbours only", joint, {"FINE": [stage._replace(detail=1.0) for stage in joint.FINE]}),
-        ("all dimensions at once", joint, {"FINE": [stage._replace(breadth=400.0) for stage in joint.FINE]}),
+        ("no refinement", joint, {"FINE": (), "FINEST": ()}),
+        ("refined on the mixture only", joint, refining(detail=0.0)),
+        ("refined on neighbours only", joint, refining(detail=1.0)),
+        ("refined on all dimensions at once", joint, refining(breadth=400.0)),
         ("no whitening", clouds, {"WHITENING": (0, 0)}),
     ):
         with mock.patch.multiple(module, **constants):

@@ -118,7 +118,7 @@ def _fit(
         maps = np.asarray(paper.fit_paper(fitting, shuffled, settings.paper, progress).maps)
     else:
         progress("refining on all rows")
-        maps = joint.refine(fitting, clouds, maps, halves.trusted, settings)
+        maps = joint.refine(fitting, clouds, maps, halves, settings)
 
     progress("weighing the evidence")
     variances = clouds.variance

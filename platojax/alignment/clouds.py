@@ -12,7 +12,7 @@ from platojax.devices import visible_devices
 
 _CPU_BLOCK, _GPU_BLOCK = 512, 5120
 """Rows handled at once. On a CPU their products must stay in the cache; a GPU needs work to hide each launch."""
-WHITENING = (0.17, 0.33)
+WHITENING = (0.17, 0.24)
 """The power at 1,024 rows and at 4,096. The weak dimensions decide retrieval, but lifting them overfits few rows."""
 _LEAST_CAPACITY = 2**17
 _RUN = 32
@@ -37,6 +37,18 @@ class Clouds(NamedTuple):
         paired = self.paired * (np.arange(self.paired.shape[1]) % 2 == which)[:, None]
         return self._replace(first=self.first + which * counts, counts=counts, paired=paired)
 
+    def whiter(self, power: float) -> Clouds:
+        """The same rows, whitened by `power` more."""
+        colour, rows = _colour(self.variance, power), np.array(self.rows)
+        used = rows[: self.counts.sum()]
+        used[:] = directions(used / np.repeat(colour, self.counts, axis=0))
+        paired = directions(self.paired / colour[:, None])
+        return self._replace(rows=jax.device_put(rows), colour=self.colour * colour, paired=paired)
+
+
+def _colour(variance: Float[np.ndarray, "*subjects dims"], power: float) -> Float[np.ndarray, "*subjects dims"]:
+    return (variance / variance[..., :1] + 1e-5) ** power
+
 
 def gather(
     rng: np.random.Generator, embeddings: Sequence[np.ndarray], pairs: Int[np.ndarray, "subjects pairs"], dims: int
@@ -47,11 +59,11 @@ def gather(
     stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + _GPU_BLOCK)), dims), np.float32)
     paired = np.zeros((len(counts), _power_of_two(pairs.shape[1]), dims), np.float32)
     (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
-    whitening = np.interp(np.log2(np.median(counts)), [10, 12], WHITENING)
+    whitening = float(np.interp(np.log2(np.median(counts)), [10, 12], WHITENING))
     for subject, rows in enumerate(embeddings):
         rows = directions(rows)
         variance[subject], own = principal_axes(rows, dims)
-        colour[subject] = (variance[subject] / variance[subject, 0] + 1e-5) ** whitening
+        colour[subject] = _colour(variance[subject], whitening)
         rows = directions(rows @ (own / colour[subject]).astype(np.float32))
         # Row order can carry a pairing, which an unpaired fit must not see.
         stacked[first[subject] :][: len(rows)] = rng.permutation(rows)

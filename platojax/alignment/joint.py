@@ -18,10 +18,12 @@ type Progress = Callable[[str], None]
 
 COARSE = (Stage(20.0, 8), Stage(30.0, 8), Stage(42.0, 6))
 HALF = (*COARSE, Stage(64.0, 6, 0.6, 0.5))
-FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55), Stage(400.0, 7, 0.55, 0.3, 16384))
+FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55))
+FINEST = (Stage(400.0, 7, 0.55, 0.3, 16384),)
+"""Only where the halves agree to `CLEAN`. Otherwise the weakest dimensions hold too much noise to match rows by."""
 SPARSE = tuple(Stage(breadth, 12, 0.95, 0.7, 8192) for breadth in (48.0, 72.0, 110.0))
 """In place of `FINE` where rows are few. They fill no mixture, and need a wider kernel."""
-FEW_ROWS, SETTLED = 2000, 0.4
+FEW_ROWS, SETTLED, CLEAN = 2000, 0.4, 0.72
 
 
 class Halves(NamedTuple):
@@ -54,8 +56,14 @@ def explore(key: PRNGKeyArray, clouds: Clouds, settings: Settings, progress: Pro
     return _average(fits, clouds, trusted), _weigh(checking, clouds, one, other, trusted)
 
 
-def refine(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: np.ndarray, settings: Settings) -> Maps:
-    return _ascend(key, clouds, maps, trusted, SPARSE if np.median(clouds.counts) < FEW_ROWS else FINE, settings)
+def refine(key: PRNGKeyArray, clouds: Clouds, maps: Maps, halves: Halves, settings: Settings) -> Maps:
+    if np.median(clouds.counts) < FEW_ROWS:
+        return _ascend(key, clouds, maps, halves.trusted, SPARSE, settings)
+    fine, finest = jax.random.split(key)
+    maps = _ascend(fine, clouds, maps, halves.trusted, FINE, settings)
+    if np.median(halves.agreement[halves.trusted]) < CLEAN:
+        return maps
+    return _ascend(finest, clouds.whiter(0.09), maps, halves.trusted, FINEST, settings)
 
 
 def _average(fits: Sequence[Maps], clouds: Clouds, trusted: np.ndarray) -> Maps:
