@@ -26,7 +26,7 @@ _LAYOUTS = {
 _SELECTING = {"sessions": ("study", "nsd"), "labels": ("study", "nsd"), "mask": ("study",)}
 
 
-def load_cohort(path: str | Path, settings: Settings = Settings()) -> dict[str, Subject]:  # noqa: B008
+def load_cohort(path: str | Path, settings: Settings = Settings()) -> dict[str, Subject]:
     """Subjects by name. Headers, labels and masks are read and checked now; responses stay on disk until used."""
     if settings.format not in _LAYOUTS:
         raise InputError(f"There is no data format {settings.format!r}. Use one of {', '.join(_LAYOUTS)}.")

@@ -20,7 +20,7 @@ def small_bands(monkeypatch):
     monkeypatch.setattr(lazy, "BAND_BYTES", 20_000)
 
 
-def load(folder, save=np.savez, settings=Settings(), **arrays):  # noqa: B008
+def load(folder, save=np.savez, settings=Settings(), **arrays):
     save(folder / "a.npz", **{"responses": RESPONSES, "stimulus": STIMULUS} | arrays)
     return load_cohort(folder, settings)["a"]
 
