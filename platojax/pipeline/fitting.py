@@ -27,9 +27,9 @@ def fit(
     key: PRNGKeyArray,
     cohort: Mapping[str, Subject],
     *,
-    split: SplitSettings = SplitSettings(),  # noqa: B008
-    encoder: EncoderSettings = EncoderSettings(),  # noqa: B008
-    align: alignment.Settings = alignment.Settings(),  # noqa: B008
+    split: SplitSettings = SplitSettings(),
+    encoder: EncoderSettings = EncoderSettings(),
+    align: alignment.Settings = alignment.Settings(),
     cache: str | Path | None = None,
     progress: Progress = silent,
 ) -> Model:

@@ -22,7 +22,9 @@ _SWEEPS = 2
 
 def into_shared(space: alignment.SharedSpace, embeddings: Mapping[str, Embedding]) -> dict[str, Embedding]:
     return {
-        name: replace(each, rows=alignment.to_shared(space, name, each.rows, allow_failed=True).astype(each.rows.dtype))
+        name: replace(
+            each, rows=np.asarray(alignment.to_shared(space, name, each.rows, allow_failed=True), each.rows.dtype)
+        )
         for name, each in embeddings.items()
     }
 
@@ -63,7 +65,7 @@ def repeat_trials(stimulus: Shaped[np.ndarray, " trials"], stimuli: Ids) -> Int[
     repeated = np.sort(showings[showings > 1])
     if len(repeated) < FEWEST_CANDIDATES:
         return None
-    repeats = min(repeated[(len(repeated) - 1) // 2], MOST_REPEATS)
+    repeats = min(int(repeated[(len(repeated) - 1) // 2]), MOST_REPEATS)
     return trials[first[showings >= repeats] + np.arange(repeats)[:, None]]
 
 

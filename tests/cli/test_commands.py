@@ -11,7 +11,7 @@ import pytest
 import platojax as pj
 from platojax.cli import main
 
-ENCODER = ["encoder.dims=8", "encoder.network.steps=0"]
+ENCODER = ["encoder.dims=16", "encoder.network.steps=0"]
 FORMULA = "=SUM(1) <b>"
 
 
@@ -52,7 +52,7 @@ def test_fit_writes_what_python_returns(out, tiny_model):
     record = summary(out)
     assert record["verdict"] == record["subjects"]["sub-02"]["verdict"] == "aligned"
     assert record["scores"]["across"]["mean_rank"] == tiny_model.scores.across.mean_rank
-    assert record["config"]["encoder"]["dims"] == 8
+    assert record["config"]["encoder"]["dims"] == 16
     assert {"encode", "align", "score"} <= record["seconds"].keys()
     table = pd.read_csv(out / "scores.csv").set_index(["kind", "query", "gallery", "metric"])
     pair = tiny_model.scores.across.pairs["mean_rank"].value[0, 2]
@@ -119,8 +119,8 @@ def test_a_failed_job_writes_everything_and_its_sweep_goes_on(tiny_simulation, t
 def test_inspect_shows_the_design_and_writes_nothing(study, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["inspect", f"data.path={study}"]) == 0
-    assert ["sub-02", "1680", "40", "560", "3", "60", "28"] in map(str.split, capsys.readouterr().out.splitlines())
-    assert main(["inspect", f"data.path={study}", "encoder.dims=41"]) == 2
+    assert ["sub-02", "3180", "200", "1060", "3", "60", "53"] in map(str.split, capsys.readouterr().out.splitlines())
+    assert main(["inspect", f"data.path={study}", "encoder.dims=201"]) == 2
     assert not list(tmp_path.iterdir())
 
 

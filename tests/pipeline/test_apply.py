@@ -49,5 +49,5 @@ def test_one_subject_predicts_the_voxels_of_another(tiny_simulation, tiny_cohort
 
 def test_other_voxels_under_a_known_name_are_refused(tiny_cohort, tiny_model):
     subject = tiny_cohort["sub-01"]
-    with pytest.raises(pj.InputError, match=r"sub-01: .*39 voxels"):
+    with pytest.raises(pj.InputError, match=r"sub-01: .*199 voxels"):
         pj.apply(KEY, tiny_model, {"sub-01": replace(subject, responses=subject.responses[:, 1:])})

@@ -134,7 +134,7 @@ def test_every_subject_is_checked_before_any_is_encoded(tiny_cohort, tiny_encode
     subject, said = tiny_cohort["sub-03"], []
     for fields, message in (
         ({"stimulus": 10**6 + np.arange(subject.shape[0])}, "sub-03: .* 0 are repeated"),
-        ({"held_out": np.ones(subject.shape[0], bool)}, "sub-03: all 1680 rows are held out"),
+        ({"held_out": np.ones(subject.shape[0], bool)}, "sub-03: all 3180 rows are held out"),
         ({"responses": None, "embedding": np.ones(subject.shape)}, "sub-03: the embedding is the same"),
     ):
         with pytest.raises(pj.InputError, match=message):
@@ -158,7 +158,7 @@ def test_five_real_fingers_are_too_few_to_align_without_pairs(shared):
 
 def test_a_subject_with_no_variance_is_named(tiny_cohort, tiny_encoder):
     flat = np.ones(tiny_cohort["sub-01"].shape)
-    with pytest.raises(pj.InputError, match=r"sub-01: All 40 voxels are constant"):
+    with pytest.raises(pj.InputError, match=r"sub-01: All 200 voxels are constant"):
         pj.fit(KEY, changed(tiny_cohort, "sub-01", responses=flat), encoder=tiny_encoder)
 
 
@@ -175,5 +175,5 @@ def test_with_no_common_stimuli_there_are_only_scores_within(tiny_simulation):
         for name, each in pj.simulate_embeddings(tiny_simulation).items()
     }
     model = pj.fit(KEY, cohort)
-    assert (model.scores.across, model.scores.within["sub-03"].candidates) == (None, 50)
+    assert (model.scores.across, model.scores.within["sub-03"].candidates) == (None, 100)
     assert "only evidence" in model.notes[-1]

@@ -144,8 +144,9 @@ def _store(model: pj.Model, folder: Path) -> None:
 
 
 def _scan(*matrices: np.ndarray) -> None:
-    reach = 10 * np.linalg.norm(matrices[2]) / np.linalg.norm(matrices[3])
-    pj.crm.sweep(*matrices, np.linspace(-reach, reach, _points(matrices)), roots=False)  # type: ignore[arg-type]
+    cxx, cyy, cxy, dxy = matrices
+    grid = np.linspace(-10, 10, _points(matrices)) * np.linalg.norm(cxy) / np.linalg.norm(dxy)
+    pj.crm.sweep(cxx, cyy, cxy, dxy, grid, roots=False)
 
 
 def _points(matrices: tuple[np.ndarray, ...]) -> int:
