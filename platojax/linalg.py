@@ -1,15 +1,22 @@
 """Small dense linear algebra shared by the encoder, the aligners and CRM. All of it runs under `jit` and `vmap`."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.lax.linalg import SvdAlgorithm, svd
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 
-def unit(rows: Float[ArrayLike, "*rows dims"]) -> Float[Array, "*rows dims"]:
-    """Scale each row to length one. Zero rows stay zero, with a finite gradient, so padding passes through."""
-    squares = jnp.sum(jnp.square(rows), axis=-1, keepdims=True)
-    return rows / jnp.sqrt(jnp.where(squares > 0, squares, 1))
+def unit(rows: Float[np.ndarray | Array, "*rows dims"]) -> Any:
+    """Scale each row to length one. Zero rows stay zero, with a finite gradient, so padding passes through.
+
+    NumPy rows stay on the host, where their number can vary without compilation.
+    """
+    xp: Any = rows.__array_namespace__()
+    squares = xp.sum(xp.square(rows), axis=-1, keepdims=True)
+    return rows / xp.sqrt(xp.where(squares > 0, squares, 1))
 
 
 @jax.jit

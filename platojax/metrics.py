@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from platojax.errors import InputError
+from platojax.linalg import unit
 from platojax.resample import generator
 
 METRICS = ("mean_rank", "r_at_1", "rsa")
@@ -89,7 +90,7 @@ def chance(candidates: int) -> dict[str, float]:
 def ranks(query: Rows, gallery: Rows) -> Int[np.ndarray | Array, " stimuli"]:
     """Where each query finds its own stimulus in the gallery by cosine similarity, from 1. Ties count against."""
     xp: Any = query.__array_namespace__()
-    query, gallery = _directions(query), _directions(gallery)
+    query, gallery = unit(query), unit(gallery)
     found = []
     for start in range(0, len(query), _QUERY_BLOCK):
         similarity = query[start : start + _QUERY_BLOCK] @ gallery.T
@@ -105,7 +106,7 @@ def retrieval(query: Rows, gallery: Rows) -> Retrieval:
 
 def rsa(a: Rows, b: Rows) -> Any:
     """The Pearson correlation between two views' cosine dissimilarities, in time linear in the stimuli."""
-    return _rsa_by_stimulus(_directions(a), _directions(b)).mean()
+    return _rsa_by_stimulus(unit(a), unit(b)).mean()
 
 
 def scores(key: PRNGKeyArray, views: Mapping[str, ArrayLike]) -> Scores:
@@ -125,20 +126,13 @@ def scores(key: PRNGKeyArray, views: Mapping[str, ArrayLike]) -> Scores:
     # A constant view has no RSA, which is reported as NaN.
     with np.errstate(invalid="ignore", divide="ignore"):
         resampled = _bootstrap(rows, resampling)
-        permuted = _permute(rng, [_directions(view[tested]) for view in rows])
+        permuted = _permute(rng, [unit(view[tested]) for view in rows])
     different = ~np.eye(len(rows), dtype=bool)
     overall, pairs = {}, {}
     for metric, draws, null in zip(METRICS, resampled, permuted, strict=True):
         pairs[metric] = _estimate(draws, null)
         overall[metric] = _estimate(draws[different].mean(axis=0), null[different].mean(axis=0))
     return Scores(overall, pairs, tuple(views), count)
-
-
-def _directions(rows: Rows) -> Any:
-    """`linalg.unit`, in the library and precision of the input."""
-    xp: Any = rows.__array_namespace__()
-    squares = xp.sum(rows * rows, axis=-1, keepdims=True)
-    return rows / xp.sqrt(xp.where(squares > 0, squares, 1))
 
 
 def _rsa_by_stimulus(a: Any, b: Any) -> Any:
@@ -165,7 +159,7 @@ def _bootstrap(
     count = resampling.shape[1]
     weights = np.vstack([np.ones(count), resampling])
     draws = np.full((len(METRICS), len(views), len(views), len(weights)), np.nan)
-    directions = [_directions(view) for view in views]
+    directions = [unit(view) for view in views]
     for a, b in combinations(range(len(views)), 2):
         found = np.stack([ranks(views[a], views[b]), ranks(views[b], views[a])])
         geometry = _rsa_by_stimulus(directions[a], directions[b]) if count > 2 else np.full(count, np.nan)

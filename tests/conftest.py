@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -40,6 +41,12 @@ def tiny_encoder():
 @pytest.fixture(scope="session")
 def tiny_cohort(tiny_simulation):
     return pj.simulate_cohort(tiny_simulation)
+
+
+@pytest.fixture(scope="session")
+def tiny_newcomer(tiny_simulation):
+    """As many stimuli in all as the tiny cohort's, so that an id means the same stimulus."""
+    return pj.simulate_cohort(replace(tiny_simulation, subjects=4, stimuli=750))["sub-04"]
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Models' features of the stimuli: from files, or from images and captions through Hugging Face models."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
@@ -19,6 +19,7 @@ from platojax.data import nsd, tables
 from platojax.data.simulate import Simulation, stimulus_features
 from platojax.data.split import Ids
 from platojax.errors import InputError
+from platojax.progress import Progress
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
@@ -123,7 +124,7 @@ def load_features(study: Study, features: Features) -> dict[str, pd.DataFrame]:
     checksums = [zlib.crc32(image.tobytes()) for image in images()] if features.vision else []
 
     def extract(name: str) -> Rows:
-        def compute(progress: Callable[[str], None]) -> Rows:
+        def compute(progress: Progress) -> Rows:
             progress(f"features of {len(stimuli):,} stimuli")
             return embed_images(name, images()) if name in features.vision else embed_captions(name, captions)
 

@@ -9,13 +9,15 @@ from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 
 from platojax.alignment import evidence, joint, paper, verdict
 from platojax.alignment.checks import LEAST_ROWS, Pairs, check, pair_table, shape_of, standardise
-from platojax.alignment.clouds import directions, gather, principal_axes
+from platojax.alignment.clouds import gather, principal_axes
 from platojax.alignment.copies import match_copies
 from platojax.alignment.paired import procrustes
 from platojax.alignment.settings import Settings
 from platojax.alignment.space import VERDICTS, Evidence, SharedSpace
 from platojax.alignment.template import summarise
 from platojax.errors import InputError
+from platojax.linalg import unit
+from platojax.progress import Progress, silent
 from platojax.resample import generator
 
 type Found = tuple[list[Float[np.ndarray, "_ shared"]], list[Evidence]]
@@ -28,7 +30,7 @@ def align(
     *,
     pairs: Pairs | None = None,
     settings: Settings = Settings(),
-    progress: joint.Progress = lambda phrase: None,
+    progress: Progress = silent,
 ) -> SharedSpace:
     """Put subjects in one space by one orthogonal map each, and say whether that worked.
 
@@ -72,7 +74,7 @@ def add_subject(
     z: Float[ArrayLike, "rows dims"],
     *,
     settings: Settings = Settings(),
-    progress: joint.Progress = lambda phrase: None,
+    progress: Progress = silent,
 ) -> SharedSpace:
     """Align a newcomer with the space's template, from geometry alone. The others stay exactly as they are."""
     if name in space.subjects:
@@ -142,8 +144,8 @@ def _from_pairs(rows: Sequence[np.ndarray], pairs: Int[np.ndarray, "subjects pai
     paired *= seen[..., None]
     even = np.arange(pairs.shape[1]) % 2 == 0
     maps, one, other = (np.asarray(procrustes(paired, seen & part)) for part in (even | ~even, even, ~even))
-    fresh = directions(np.where(even[:, None], paired @ other, paired @ one))
-    fit = np.sum(fresh * directions(fresh.sum(axis=0) - fresh), axis=(1, 2)) / seen.sum(axis=1)
+    fresh = unit(np.where(even[:, None], paired @ other, paired @ one))
+    fit = np.sum(fresh * unit(fresh.sum(axis=0) - fresh), axis=(1, 2)) / seen.sum(axis=1)
     trips = evidence.round_trips(one, other, everyone)
     agreement = evidence.agreement(one, other, everyone, np.array(variances))
     judged = map(verdict.judge_paired, agreement, fit, evidence.pinned(trips, maps), seen.sum(axis=1), strict=True)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from platojax.devices import visible_devices
+from platojax.linalg import unit
 
 _CPU_BLOCK, _GPU_BLOCK = 512, 5120
 """Rows handled at once. On a CPU their products must stay in the cache; a GPU needs work to hide each launch."""
@@ -41,8 +42,8 @@ class Clouds(NamedTuple):
         """The same rows, whitened by `power` more."""
         colour, rows = _colour(self.variance, power), np.array(self.rows)
         used = rows[: self.counts.sum()]
-        used[:] = directions(used / np.repeat(colour, self.counts, axis=0))
-        paired = directions(self.paired / colour[:, None])
+        used[:] = unit(used / np.repeat(colour, self.counts, axis=0))
+        paired = unit(self.paired / colour[:, None])
         return self._replace(rows=jax.device_put(rows), colour=self.colour * colour, paired=paired)
 
 
@@ -61,20 +62,15 @@ def gather(
     (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
     whitening = float(np.interp(np.log2(np.median(counts)), [10, 12], WHITENING))
     for subject, rows in enumerate(embeddings):
-        rows = directions(rows)
+        rows = unit(rows)
         variance[subject], own = principal_axes(rows, dims)
         colour[subject] = _colour(variance[subject], whitening)
-        rows = directions(rows @ (own / colour[subject]).astype(np.float32))
+        rows = unit(rows @ (own / colour[subject]).astype(np.float32))
         # Row order can carry a pairing, which an unpaired fit must not see.
         stacked[first[subject] :][: len(rows)] = rng.permutation(rows)
         paired[subject, : pairs.shape[1]] = rows[pairs[subject]] * (pairs[subject] >= 0)[:, None]
         axes.append(own)
     return Clouds(jax.device_put(stacked), first, counts, variance, colour, paired), axes
-
-
-def directions(rows: Float[np.ndarray, "*rows dims"]) -> Float[np.ndarray, "*rows dims"]:
-    """`linalg.unit` for the host, where row counts vary and each would be compiled."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-20)
 
 
 def principal_axes(

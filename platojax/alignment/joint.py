@@ -1,6 +1,6 @@
 """All subjects at once, from geometry: two fits to disjoint halves of the rows as evidence, then one to all rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -13,8 +13,7 @@ from platojax.alignment.clouds import Clouds
 from platojax.alignment.evidence import Maps
 from platojax.alignment.settings import Settings
 from platojax.linalg import polar
-
-type Progress = Callable[[str], None]
+from platojax.progress import Progress
 
 COARSE = (Stage(20.0, 8), Stage(30.0, 8), Stage(42.0, 6))
 HALF = (*COARSE, Stage(64.0, 6, 0.6, 0.5))

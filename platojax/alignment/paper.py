@@ -1,7 +1,7 @@
 """The alignment of Marcos-Manchón, Jha and Fuentemilla (arXiv 2605.20496): pair by pair, then synchronized."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import flax.struct
@@ -17,6 +17,7 @@ from platojax.alignment.synchronize import consensus, synchronize
 from platojax.devices import map_jobs
 from platojax.errors import InputError
 from platojax.linalg import unit
+from platojax.progress import Progress, silent
 
 _SECONDS_PER_PRODUCT = 1.3e-11  # one multiply-add of a neighbour search, on a 2-core AMD EPYC
 
@@ -157,7 +158,7 @@ def fit_candidates(
     clouds: Sequence[Float[ArrayLike, "_ dims"]],
     pairs: Bool[np.ndarray, "subjects subjects"],
     settings: PaperSettings,
-    progress: Callable[[str], None] = lambda phrase: None,
+    progress: Progress = silent,
 ) -> Float[np.ndarray, "seeds subjects subjects dims dims"]:
     """One run for each seed and each chosen ordered pair, on all devices. The other pairs hold the identity."""
     subjects, (rows, dims) = len(clouds), max(np.shape(cloud) for cloud in clouds)
@@ -194,7 +195,7 @@ def fit_paper(
     key: PRNGKeyArray,
     clouds: Sequence[Float[ArrayLike, "_ dims"]],
     settings: PaperSettings = PaperSettings(),
-    progress: Callable[[str], None] = lambda phrase: None,
+    progress: Progress = silent,
 ) -> PaperFit:
     """Align centred clouds of one width. Seeds are combined by their agreement, never by a score on known pairs."""
     check([np.shape(cloud)[0] for cloud in clouds], settings)

@@ -138,8 +138,7 @@ def place(
     lens = np.asarray(clouds.colour)[..., None] * np.eye(width, dims, dtype=np.float32)
     own = jax.device_get([outline(next(keys), clouds, lens, among) for among in only.astype(np.float32)])
     outlines = jax.tree.map(lambda *parts: np.stack(parts), *own)
-    paired = np.asarray(clouds.paired) @ lens
-    paired /= np.maximum(np.linalg.norm(paired, axis=-1, keepdims=True), 1e-12)
+    paired = unit(clouds.paired @ lens)
 
     def best(subject: int, turns: np.ndarray, among: np.ndarray, starts: int) -> tuple[np.ndarray, float]:
         target = merge(next(keys), outlines, turns, among)

@@ -6,7 +6,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Float, Int, PRNGKeyArray
 
-from platojax.alignment.clouds import directions, principal_axes
+from platojax.alignment.clouds import principal_axes
+from platojax.linalg import unit
 from platojax.resample import generator
 
 LEAST_MEMBERS = 5
@@ -30,9 +31,9 @@ class Template:
 
 def summarise(key: PRNGKeyArray, shared: Sequence[Float[np.ndarray, "_ shared"]], dims: int) -> Template:
     """Cluster the subjects' pooled rows on `dims` leading axes, and keep the clusters big enough to hide a row."""
-    rows = directions(generator(key).permutation(np.concatenate([each[:_ROWS] for each in shared]))[:_ROWS])
+    rows = unit(generator(key).permutation(np.concatenate([each[:_ROWS] for each in shared]))[:_ROWS])
     variance, axes = principal_axes(rows, min(dims, rows.shape[1]))
-    white = directions(rows @ (axes * (variance / variance[0] + 1e-5) ** -0.25).astype(np.float32))
+    white = unit(rows @ (axes * (variance / variance[0] + 1e-5) ** -0.25).astype(np.float32))
     clusters = min(_CLUSTERS, max(len(rows) // 16, 1))
     nearest = _assign(white, clusters)
     mass, sums = np.bincount(nearest, minlength=clusters), np.zeros((clusters, rows.shape[1]), np.float32)
@@ -49,5 +50,5 @@ def _assign(rows: Float[np.ndarray, "rows dims"], clusters: int) -> Int[np.ndarr
         nearest = np.concatenate([np.argmax(rows[a : a + 1024] @ centres.T, axis=1) for a in range(0, len(rows), 1024)])
         centres = np.zeros_like(centres)
         np.add.at(centres, nearest, rows)
-        centres = directions(centres)
+        centres = unit(centres)
     return nearest

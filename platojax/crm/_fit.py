@@ -16,6 +16,7 @@ from platojax.crm._study import Confounds, Method, Study, Trained, Weights
 from platojax.crm._testing import SPARE_ROWS, Block, Outcome, check_key, detrended, gather, judge
 from platojax.crm.settings import Settings
 from platojax.errors import InputError
+from platojax.progress import Progress, silent
 from platojax.resample import generator, permuted_products
 
 _NO_FREEDOM = "With one column in each view, no weights can meet CRM's constraint"
@@ -131,7 +132,7 @@ def fit(
     confound: Confounds = None,
     groups: ArrayLike | None = None,
     *,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
     **settings: Any,
 ) -> Fit:
     """Find what x and y share apart from a confound, and check it on held-out rows, beside plain CCA.

@@ -1,6 +1,5 @@
 """A continuous signal against the features of events, at each lag from their onsets: the paper's Figure 3."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -31,6 +30,7 @@ from platojax.crm._testing import LEVEL, SPARE_ROWS, Block, Evidence, check_key,
 from platojax.crm._text import table
 from platojax.crm.settings import LaggedSettings
 from platojax.errors import InputError
+from platojax.progress import Progress, silent
 from platojax.resample import generator
 
 _LAGS_AT_ONCE = 16  # NumPy's and XLA's threads get in each other's way when their calls alternate quickly
@@ -218,7 +218,7 @@ def lagged(
     features: Float[ArrayLike, "events q"],
     lags: Float[ArrayLike, " lags"],
     *,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
     **settings: Any,
 ) -> Lagged:
     """At each lag from the onsets, how well the signal follows the events' features, apart from earlier events.

@@ -19,7 +19,7 @@ _MOST_VALUES = 2**31
 
 @dataclass(frozen=True)
 class Simulation:
-    """The defaults are the demo.
+    """The defaults are the demo. Simulations share their stimuli only if they have the same number of them in all.
 
     Attributes:
         stimuli: training stimuli that each subject sees and nobody else does.

@@ -1,7 +1,5 @@
 """The encoder's stages in order."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +15,7 @@ from platojax.encoder.residual import fit_network
 from platojax.encoder.settings import COMPONENTS, DIMS, Settings
 from platojax.encoder.validation import Validation, choose_dims, choose_offset, set_aside
 from platojax.errors import InputError
+from platojax.progress import Progress, silent
 
 DEFAULT = Settings()
 
@@ -75,7 +74,7 @@ def _learn(
     stimuli: np.ndarray,
     validation: Validation | None,
     settings: Settings,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> tuple[np.ndarray, dict[str, np.ndarray], int]:
     """The projection of the principal components, the network's weights, and the step that they come from."""
     progress("MCCA")
@@ -127,7 +126,7 @@ def fit_and_encode(
     session: ArrayLike | None = None,
     train: ArrayLike | None = None,
     settings: Settings = DEFAULT,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
 ) -> tuple[Encoder, Float[np.ndarray, "trials dims"]]:
     """Fit as `fit_encoder` does, and embed every trial with no further pass over the voxels."""
     rows = as_responses(responses)
@@ -193,7 +192,7 @@ def fit_encoder(
     session: ArrayLike | None = None,
     train: ArrayLike | None = None,
     settings: Settings = DEFAULT,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = silent,
 ) -> Encoder:
     """Learn what repeats of a stimulus have in common, from one subject's trials x voxels.
 

@@ -4,7 +4,6 @@ With X the cleaned, weighted trials and Q a basis over trials, one pass forms B 
 larger than trials x width or voxels x width is held. Run effects are linear, so they come off Q and XB, not X.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from platojax.encoder.blocks import TILE, Responses, bucket, pad_block, stream
 from platojax.encoder.clean import Runs, Voxels, remove_runs, run_effects, standardize
 from platojax.encoder.settings import COMPONENTS, Settings
 from platojax.linalg import descending_eigh
+from platojax.progress import Progress
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
 REPORT_EVERY = 16  # blocks
@@ -99,7 +99,7 @@ def principal_components(
     weights: Float[np.ndarray, " voxels"],
     runs: Runs,
     settings: Settings,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Components:
     """Fit on the training rows, and score every row."""
     width = plan((int(np.count_nonzero(runs.train)), int(np.count_nonzero(weights))), settings)

@@ -19,8 +19,9 @@ from platojax.pipeline.encoding import average_repeats, check_subject, encode_co
 from platojax.pipeline.notes import subject_notes
 from platojax.pipeline.planning import checked_cohort
 from platojax.pipeline.scoring import evaluate, into_shared
-from platojax.pipeline.stages import Progress, Stages, silent
+from platojax.pipeline.stages import Stages
 from platojax.pipeline.training import training_rows
+from platojax.progress import Progress, silent
 
 
 def apply(

@@ -14,7 +14,8 @@ from platojax.data.split import Ids, Split
 from platojax.encoder import Encoder
 from platojax.errors import InputError
 from platojax.model import Embedding
-from platojax.pipeline.stages import Progress, Stages
+from platojax.pipeline.stages import Stages
+from platojax.progress import Progress
 
 
 @contextmanager

@@ -17,8 +17,9 @@ from platojax.pipeline.encoding import average_repeats, encode_cohort
 from platojax.pipeline.notes import design_notes, subject_notes
 from platojax.pipeline.planning import plan, plan_alignment
 from platojax.pipeline.scoring import evaluate, into_shared
-from platojax.pipeline.stages import Progress, Stages, silent
+from platojax.pipeline.stages import Stages
 from platojax.pipeline.training import training_rows
+from platojax.progress import Progress, silent
 
 NO_GALLERY = "No held-out stimuli are common to all subjects, so the verdict is the only evidence across subjects."
 

@@ -15,12 +15,7 @@ from filelock import FileLock
 
 from platojax import store
 from platojax.errors import InputError
-
-type Progress = Callable[[str], None]
-
-
-def silent(message: str) -> None:
-    """The default `progress`."""
+from platojax.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -77,9 +77,8 @@ def test_encode_then_fit_is_fit(study, out, tmp_path):
     assert summary(tmp_path / "fit")["scores"] == summary(out)["scores"]
 
 
-def test_apply_adds_a_subject_and_keeps_the_others(out, tiny_simulation, tmp_path):
-    newcomer = pj.simulate_cohort(replace(tiny_simulation, subjects=4))["sub-04"]
-    folder = write(tmp_path / "new", {FORMULA: newcomer})
+def test_apply_adds_a_subject_and_keeps_the_others(out, tiny_newcomer, tmp_path):
+    folder = write(tmp_path / "new", {FORMULA: tiny_newcomer})
     assert main(["apply", f"model={out}", f"data.path={folder}", f"out={tmp_path / 'applied'}"]) == 0
     assert summary(tmp_path / "applied")["scores"]["across"]["r_at_1"] > 0.75
     np.testing.assert_equal(*(dict(np.load(each / "shared/sub-01.npz")) for each in (out, tmp_path / "applied")))

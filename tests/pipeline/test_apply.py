@@ -18,11 +18,9 @@ def test_new_trials_land_on_their_stimuli_whatever_their_run_numbers(tiny_cohort
     assert pj.metrics.retrieval(new.rows[new.scored], old.rows[old.scored]).r_at_1 > 0.75
 
 
-def test_a_new_subject_joins_and_moves_nobody(tiny_simulation, tiny_model):
-    newcomer = pj.simulate_cohort(replace(tiny_simulation, subjects=4))["sub-04"]
-    applied = pj.apply(
-        KEY, tiny_model, {"new": replace(newcomer, held_out=None, stimulus=newcomer.stimulus.astype(str))}
-    )
+def test_a_new_subject_joins_and_moves_nobody(tiny_newcomer, tiny_model):
+    newcomer = replace(tiny_newcomer, held_out=None, stimulus=tiny_newcomer.stimulus.astype(str))
+    applied = pj.apply(KEY, tiny_model, {"new": newcomer})
     assert applied.space.subjects["new"].verdict == "aligned"
     assert np.nanmean(applied.scores.across.pairs["r_at_1"].value[-1]) > tiny_model.scores.across.r_at_1 - 0.1
     assert applied.shared["new"].held_out.sum() == 60
