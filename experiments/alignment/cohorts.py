@@ -99,7 +99,7 @@ def simulate(rng: np.random.Generator, recipe: Recipe) -> Cohort:
         code = np.concatenate([everyone, world.draw(rng, recipe.rows, taste)])
         if not belongs:
             other = _World(rng, recipe).draw(rng, len(code))
-            code = rng.normal(size=code.shape) if recipe.kind == "noise subject" else other
+            code = rng.normal(size=(len(code), dims)) if recipe.kind == "noise subject" else other
         code = code @ (np.eye(dims) + recipe.warp * rng.normal(size=(dims, dims)) / np.sqrt(dims))
         code += rng.normal(0, recipe.noise * rng.uniform(0.7, 1.3), code.shape)
         subjects.append((code * scale @ np.linalg.qr(rng.normal(size=(dims, dims)))[0]).astype(np.float32))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.linear_model import RidgeCV
@@ -28,7 +29,7 @@ def cleaned(
     for start in range(0, subject.shape[1], width):
         block = np.nan_to_num(np.asarray(subject.responses[:, start : start + width], np.float32))
         block = block.clip(*np.quantile(block[train], [settings.clip, 1 - settings.clip], axis=0))
-        parts.append(np.asarray(remove_runs(pad(block, len(runs.train)), runs))[wanted])
+        parts.append(np.asarray(remove_runs(jnp.asarray(pad(block, len(runs.train))), runs))[wanted])
     subject.release()
     return np.hstack(parts)
 

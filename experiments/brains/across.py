@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations, product
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -63,7 +64,9 @@ def run(settings: Settings) -> Result:
         gallery, between(synchronize(combined, every, settings.align.paper.sweeps).maps)
     )
     found["oracle: pairwise"] = score_pairs(gallery, best)
-    found["oracle: synchronized"] = score_pairs(gallery, between(synchronize(symmetrise(best), every, 0).maps))
+    found["oracle: synchronized"] = score_pairs(
+        gallery, between(synchronize(symmetrise(jnp.asarray(best)), every, 0).maps)
+    )
 
     space = alignment.align(
         study.key, unpaired_rows(study, embeddings), settings=settings.align, progress=study.stages.progress

@@ -46,7 +46,8 @@ def reduced(study: Study, subject: Subject, rng: np.random.Generator, factor: st
 
 
 def attempt(study: Study, settings: Settings, factor: str, level: float) -> dict[str, object]:
-    rng, encoded = np.random.default_rng(settings.split.seed), {}
+    rng = np.random.default_rng(settings.split.seed)
+    encoded: dict[str, Subject] = {}
     try:
         # One subject at a time, so that only one is ever in memory.
         for name, subject in list(study.cohort.items())[: int(level) if factor == "subjects" else None]:
@@ -68,9 +69,9 @@ def attempt(study: Study, settings: Settings, factor: str, level: float) -> dict
 def run(settings: Settings) -> Result:
     study = open_study(settings, gallery=True)
     showings = [np.unique_counts(each.stimulus[study.training(each)]).counts for each in study.cohort.values()]
-    whole = {
+    whole: dict[str, float] = {
         "stimuli": max(map(len, showings)),
-        "repeats": max(map(max, showings)),
+        "repeats": max(int(counts.max()) for counts in showings),
         "noise": 0,
         "subjects": len(showings),
     }

@@ -27,7 +27,7 @@ def run(settings: Settings) -> Result:
         "oracle: best seed": score_pairs(gallery, oracle(candidates, gallery)),
     }
     figure, (histogram, *axes) = panels(1 + len(combined), 2)
-    histogram.hist(each.mean_rank, np.geomspace(1, each.candidates.max(), 40))
+    histogram.hist(each.mean_rank, np.geomspace(1, each.candidates.max(), 40).tolist())
     histogram.set(xlabel="mean rank", ylabel="runs", title="every candidate")
     rank_axis(histogram)
     for panel, (method, table) in zip(axes, combined.items(), strict=True):

@@ -87,8 +87,8 @@ def first_rotation(
     shuffle, search = jax.random.split(key)
     # A subject's clusterings serve all its pairs. Pairing them at random keeps a map and its reverse independent.
     target_centres = jax.random.permutation(shuffle, target_centres)
-    orders = jax.vmap(lambda *round_: match_centres(*round_, restarts))(
-        jax.random.split(search, rounds), source_centres, target_centres
+    orders = jax.vmap(match_centres, in_axes=(0, 0, 0, None))(
+        jax.random.split(search, rounds), source_centres, target_centres, restarts
     )
     matched = jnp.take_along_axis(target_centres, orders[:, :, None], axis=1)
     queries, query_basis = relative_similarity(source, source_centres.reshape(-1, dims), csls)

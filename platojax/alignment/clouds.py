@@ -57,7 +57,7 @@ def gather(
     """Clouds from centred embeddings, and each one's leading axes. Narrower subjects are padded with zeros."""
     counts = np.array([len(rows) for rows in embeddings], np.int32)
     first = np.cumsum(counts, dtype=np.int32) - counts
-    stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(counts.sum() + _GPU_BLOCK)), dims), np.float32)
+    stacked = np.zeros((max(_LEAST_CAPACITY, _power_of_two(int(counts.sum()) + _GPU_BLOCK)), dims), np.float32)
     paired = np.zeros((len(counts), _power_of_two(pairs.shape[1]), dims), np.float32)
     (variance, colour), axes = np.empty((2, len(counts), dims), np.float32), []
     whitening = float(np.interp(np.log2(np.median(counts)), [10, 12], WHITENING))
@@ -115,4 +115,4 @@ def pool(
 
 
 def _power_of_two(least: int) -> int:
-    return 1 << max(int(least) - 1, 0).bit_length()
+    return 1 << max(least - 1, 0).bit_length()

@@ -134,10 +134,10 @@ def fit_pair(
         start, source, target, source_centres, target_centres,
         settings.restarts, settings.anchor_neighbours, settings.csls,
     )  # fmt: skip
-    steps = np.interp(
+    schedule = np.interp(
         np.arange(settings.iterations), [settings.slow_from, settings.slow_until], [settings.step, settings.last_step]
     )
-    steps = jnp.asarray(steps, source.dtype)
+    steps = jnp.asarray(schedule, source.dtype)
     return refine(
         search, source, target, rotation, steps, settings.sample, settings.neighbours, settings.csls, settings.exact
     )

@@ -163,7 +163,7 @@ def place(
     (first, second), turns = links[worth.argmax()], np.zeros((subjects, dims, dims), np.float32)
     turns[first], turns[second] = ring[worth.argmax()][0], identity
     placed = only[first] | only[second]
-    for subject in good[np.argsort(-np.maximum(worth, np.roll(worth, -1)))]:
+    for subject in good[np.argsort(-np.maximum(worth, np.roll(worth, -1)))].tolist():
         if not placed[subject]:
             turns[subject] = best(subject, turns, placed, starts)[0]
             placed[subject] = True
