@@ -156,7 +156,7 @@ def place(
         return turn, worth.max()
 
     identity = np.eye(dims, dtype=np.float32)
-    links = list(zip(good, np.roll(good, 1), strict=True))
+    links = list(zip(good.tolist(), np.roll(good, 1).tolist(), strict=True))
     glance = starts if len(good) == 2 else min(starts, 2 * STARTS)
     ring = [best(subject, only[other, :, None, None] * identity, only[other], glance) for subject, other in links]
     worth = np.array([value for _, value in ring])
