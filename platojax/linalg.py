@@ -1,5 +1,7 @@
 """Small dense linear algebra shared by the encoder, the aligners and CRM. All of it runs under `jit` and `vmap`."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import jax
@@ -7,6 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax.linalg import SvdAlgorithm, svd
 from jaxtyping import Array, Float
+
+
+def full_precision[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """Keep a GPU from rounding the factors of the function's products to three digits."""
+
+    @wraps(function)
+    def precise(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
+    return precise
 
 
 def unit(rows: Float[np.ndarray | Array, "*rows dims"]) -> Any:

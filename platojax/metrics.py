@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from platojax.errors import InputError
-from platojax.linalg import unit
+from platojax.linalg import full_precision, unit
 from platojax.resample import generator
 
 METRICS = ("mean_rank", "r_at_1", "rsa")
@@ -87,6 +87,7 @@ def chance(candidates: int) -> dict[str, float]:
     return {"mean_rank": (candidates + 1) / 2, "r_at_1": 1 / candidates, "rsa": 0.0}
 
 
+@full_precision
 def ranks(query: Rows, gallery: Rows) -> Int[np.ndarray | Array, " stimuli"]:
     """Where each query finds its own stimulus in the gallery by cosine similarity, from 1. Ties count against."""
     xp: Any = query.__array_namespace__()
@@ -104,6 +105,7 @@ def retrieval(query: Rows, gallery: Rows) -> Retrieval:
     return Retrieval(found.mean(), (found == 1).mean())
 
 
+@full_precision
 def rsa(a: Rows, b: Rows) -> Any:
     """The Pearson correlation between two views' cosine dissimilarities, in time linear in the stimuli."""
     return _rsa_by_stimulus(unit(a), unit(b)).mean()

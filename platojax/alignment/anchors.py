@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from platojax.alignment.icp import hubness, neighbour_means, present
-from platojax.linalg import polar, unit
+from platojax.linalg import full_precision, polar, unit
 
 
 def spread_centres(key: PRNGKeyArray, rows: Float[Array, "rows dims"], clusters: int) -> Float[Array, "clusters dims"]:
@@ -58,6 +58,7 @@ def match_centres(
     return orders[jnp.argmax(values)]
 
 
+@full_precision
 def relative_similarity(
     rows: Float[Array, "rows dims"], anchors: Float[Array, "anchors dims"], csls: int
 ) -> tuple[Float[Array, "rows dims+2"], Float[Array, "dims+2 anchors"]]:
@@ -72,6 +73,7 @@ def relative_similarity(
     return jnp.where(present(rows)[:, None] & (length > 0), own / length, 0), basis
 
 
+@full_precision
 def first_rotation(
     key: PRNGKeyArray,
     source: Float[Array, "sources dims"],

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Real
 
-from platojax.linalg import orthogonalise, polar
+from platojax.linalg import full_precision, orthogonalise, polar
 
 BLOCK = 256
 RENEWAL = 5
@@ -81,6 +81,7 @@ def neighbour_means(
     return _search(queries, keys, key_hubness / 2, count, exact, lambda _, nearest: values[nearest].mean(axis=1))
 
 
+@full_precision
 def refine(
     key: PRNGKeyArray,
     source: Float[Array, "sources dims"],

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from platojax.linalg import descending_eigh, polar
+from platojax.linalg import descending_eigh, full_precision, polar
 
 type Pairwise = Float[Array, "subjects subjects dims dims"]
 
@@ -31,6 +31,7 @@ def symmetrise(pairwise: Pairwise) -> Pairwise:
     return polar(pairwise + _reverse(pairwise))
 
 
+@full_precision
 def between(maps: Float[Array, "subjects dims dims"]) -> Pairwise:
     """The pairwise maps that one map a subject implies."""
     return jnp.einsum("sik,tjk->stij", maps, maps)
@@ -61,6 +62,7 @@ def _trust(agreement: Array) -> Array:
 
 
 @jax.jit
+@full_precision
 def synchronize(pairwise: Pairwise, given: Bool[Array, "subjects subjects"], sweeps: int = 15) -> Synchronized:
     """Start from the spectral solution, then refit each subject in turn, trusting the maps that agree with the rest.
 
@@ -71,14 +73,21 @@ def synchronize(pairwise: Pairwise, given: Bool[Array, "subjects subjects"], swe
     given = given & ~jnp.eye(subjects, dtype=bool)
     pairwise = jnp.where(given[:, :, None, None], pairwise, 0)
     outgoing = jnp.concatenate([pairwise, _reverse(pairwise)], axis=1)
+    start = spectral(pairwise, given.astype(pairwise.dtype))
+
+    def agreement(maps: Array) -> Array:
+        return jnp.sum(pairwise * between(maps), axis=(2, 3)) / dims
+
+    typical = jnp.nanmedian(jnp.where(given, agreement(start), jnp.nan))
 
     def refit(turn: Array, maps: Array) -> Array:
         subject = turn % subjects
         votes = outgoing[subject] @ jnp.tile(maps, (2, 1, 1))
-        weights = _trust(jnp.sum(votes * maps[subject], axis=(1, 2)) / dims)
+        # Among noisy maps, more trust for the closest would pull the subject onto that one alone.
+        weights = _trust(jnp.minimum(jnp.sum(votes * maps[subject], axis=(1, 2)) / dims, typical))
         return maps.at[subject].set(polar(jnp.tensordot(weights, votes, 1)))
 
-    maps = jax.lax.fori_loop(0, sweeps * subjects, refit, spectral(pairwise, given.astype(pairwise.dtype)))
+    maps = jax.lax.fori_loop(0, sweeps * subjects, refit, start)
     linked = given | given.T | jnp.eye(subjects, dtype=bool)
     reached = jax.lax.fori_loop(0, subjects, lambda _, reached: jnp.any(linked & reached, axis=1), linked[0])
-    return Synchronized(maps, jnp.sum(pairwise * between(maps), axis=(2, 3)) / dims, reached.all())
+    return Synchronized(maps, agreement(maps), reached.all())

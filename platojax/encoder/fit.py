@@ -15,6 +15,7 @@ from platojax.encoder.residual import fit_network
 from platojax.encoder.settings import COMPONENTS, DIMS, Settings
 from platojax.encoder.validation import Validation, choose_dims, choose_offset, set_aside
 from platojax.errors import InputError
+from platojax.linalg import full_precision
 from platojax.progress import Progress, silent
 
 DEFAULT = Settings()
@@ -116,7 +117,7 @@ def _regress(basis: Array, z: Array, train: Array) -> tuple[Array, Array]:
     return solve(basis.T @ basis, solve(centred.T @ centred, centred.T @ basis).T), mean
 
 
-@jax.default_matmul_precision("highest")
+@full_precision
 def fit_and_encode(
     key: PRNGKeyArray,
     responses: Responses | ArrayLike,

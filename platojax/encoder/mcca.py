@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from platojax.encoder.reliability import Repeats, partner_sums
+from platojax.linalg import full_precision
 
 
 @flax.struct.dataclass
@@ -30,6 +31,7 @@ def leading_eigh(a: Float[Array, "n n"], b: Float[Array, "n n"], dims: int) -> t
 
 
 @partial(jax.jit, static_argnames="dims")
+@full_precision
 def mcca(
     views: Sequence[Float[Array, "rows _"]], dims: int, ridge: float = 0.0, mask: Bool[Array, " rows"] | None = None
 ) -> MCCA:

@@ -10,6 +10,7 @@ from platojax.encoder.clean import Voxels, standardize
 from platojax.encoder.design import group, labels, require_long_enough
 from platojax.encoder.residual import refine
 from platojax.errors import InputError
+from platojax.linalg import full_precision
 
 
 @flax.struct.dataclass
@@ -64,7 +65,7 @@ def _project(total: Array, block: Array, voxels: Voxels, projection: Array) -> A
     return total + standardize(block, voxels) @ projection
 
 
-@jax.default_matmul_precision("highest")
+@full_precision
 def encode(
     encoder: Encoder,
     responses: Responses | ArrayLike,

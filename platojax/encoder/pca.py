@@ -15,7 +15,7 @@ from jaxtyping import Array, Float
 from platojax.encoder.blocks import TILE, Responses, bucket, pad_block, stream
 from platojax.encoder.clean import Runs, Voxels, remove_runs, run_effects, standardize
 from platojax.encoder.settings import COMPONENTS, Settings
-from platojax.linalg import descending_eigh
+from platojax.linalg import descending_eigh, full_precision
 from platojax.progress import Progress
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
@@ -92,6 +92,7 @@ def _next_basis(scores: Array, squares: Array, basis: Array, rotation: Array, sh
     return shifted * jax.lax.rsqrt(jnp.maximum(squares, FLOOR * squares[0]))
 
 
+@full_precision
 def principal_components(
     random: np.random.Generator,
     responses: Responses,

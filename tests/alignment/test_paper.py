@@ -57,7 +57,7 @@ def test_relative_similarity_factors_give_the_dense_matrix_and_skip_padding():
     rng = np.random.default_rng(1)
     rows, centres = unit(rng.normal(size=(50, 6))), rng.normal(size=(14, 6))
     own, basis = jax.jit(anchors.relative_similarity, static_argnums=2)(padded(rows), centres, 10)
-    np.testing.assert_allclose(own @ basis, padded(unit(csls(rows, centres))), atol=1e-5)
+    np.testing.assert_allclose(np.matmul(own, basis), padded(unit(csls(rows, centres))), atol=1e-5)
 
 
 def test_exact_icp_follows_the_dense_recipe_through_padding_and_blocks():
@@ -90,6 +90,7 @@ def test_planted_rotations_are_recovered_from_a_ring_of_unequal_subjects(fitted)
     assert "16 pairwise runs of 15 iterations: about" in said[0]
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="kinds of device round differently")
 def test_four_devices_match_one(fitted, tmp_path):
     script = (
         "import jax, numpy, runpy, sys; assert jax.device_count() == 4; t = runpy.run_path(sys.argv[1]);"

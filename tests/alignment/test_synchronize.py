@@ -54,6 +54,12 @@ def test_a_subject_with_mostly_wrong_maps_follows_its_few_right_ones():
     assert error(synchronize(pairwise, ALL, 15), truth) < 0.05 < error(synchronize(pairwise, ALL, 0), truth)
 
 
+def test_sweeps_cost_nothing_where_all_maps_are_equally_noisy():
+    truth, noisy = planted(np.random.default_rng(0), 0.5)
+    swept, plain = (np.sum(between(synchronize(noisy, ALL, sweeps).maps) * truth) for sweeps in (15, 0))
+    assert swept > 0.99 * plain
+
+
 def test_a_chain_of_pairs_is_enough_and_a_broken_one_is_reported():
     truth, _ = planted(np.random.default_rng(1))
     chain = np.eye(SUBJECTS, k=1, dtype=bool)
