@@ -10,6 +10,7 @@ from scipy import fft
 
 from platojax.crm._columns import Rows, Table, as_codes, as_table, centred, span
 from platojax.errors import InputError
+from platojax.groups import group_sums
 
 _MOST_LEVELS = 30
 _ROWS_A_LEVEL = 10
@@ -256,9 +257,7 @@ class Mask(Confound):
 
 def _label_sums(codes: Int[np.ndarray, " rows"], table: Table) -> Table:
     """For each row, the sum over all rows with its label."""
-    sums = np.zeros((codes.max() + 1, table.shape[1]))
-    np.add.at(sums, codes, table)
-    return sums[codes]
+    return group_sums(codes, table.astype(float, copy=False), codes.max() + 1)[codes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

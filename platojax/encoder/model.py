@@ -10,6 +10,7 @@ from platojax.encoder.clean import Voxels, standardize
 from platojax.encoder.design import group, labels, require_long_enough
 from platojax.encoder.residual import refine
 from platojax.errors import InputError
+from platojax.groups import group_sums
 from platojax.linalg import full_precision
 
 
@@ -51,8 +52,7 @@ class Encoder:
 
 def centre_new_runs(z: np.ndarray, index: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Take from each trial of a `new` run the mean of that run."""
-    sums = np.zeros((len(new), z.shape[1]))
-    np.add.at(sums, index[new[index]], z[new[index]])
+    sums = group_sums(index[new[index]], z[new[index]].astype(float), len(new))
     return z - (sums / np.bincount(index)[:, None]).astype(z.dtype)[index]
 
 
