@@ -31,9 +31,7 @@ def test_a_model_comes_back_the_same_but_for_participants_rows(tiny_model, tmp_p
 
 def test_a_loaded_space_draws_the_same_rows_from_its_template(tiny_model, tmp_path):
     pj.save(tiny_model.space, tmp_path)
-    loaded, saved = (
-        space.template.draw(np.random.default_rng(0), 50) for space in (pj.load(tmp_path), tiny_model.space)
-    )
+    loaded, saved = (space.template.draw(np.random.default_rng(0)) for space in (pj.load(tmp_path), tiny_model.space))
     np.testing.assert_array_equal(loaded, saved, strict=True)
 
 

@@ -21,7 +21,6 @@ from platojax.progress import Progress, silent
 from platojax.resample import generator
 
 type Found = tuple[list[Float[np.ndarray, "_ shared"]], list[Evidence]]
-_TEMPLATE_ROWS = 16384
 
 
 def align(
@@ -82,7 +81,7 @@ def add_subject(
     if space.template.mass.sum() < 2 * LEAST_ROWS:
         raise InputError("The space was fitted to too few stimuli to take a newcomer. Fit all subjects together.")
     drawing, fitting = jax.random.split(key)
-    typical = space.template.draw(generator(drawing), _TEMPLATE_ROWS)
+    typical = space.template.draw(generator(drawing))
     settings = replace(settings, method="joint", dims=min(settings.dims, typical.shape[1]))
     check({name: shape_of(name, z), "the template": typical.shape}, settings=settings)
     rows, mean = standardise(name, z)

@@ -18,8 +18,11 @@ from platojax.progress import Progress
 COARSE = (Stage(20.0, 8), Stage(30.0, 8), Stage(42.0, 6))
 HALF = (*COARSE, Stage(64.0, 6, 0.6, 0.5))
 FINE = (Stage(64.0, 8), Stage(96.0, 6), Stage(160.0, 10, 0.55))
-FINEST = (Stage(400.0, 7, 0.55, 0.3, 16384),)
-"""Only where the halves agree to `CLEAN`. Otherwise the weakest dimensions hold too much noise to match rows by."""
+FINEST = (Stage(400.0, 18, 1.0), Stage(400.0, 12, 0.65, 0.22, 16384))
+"""Only where the halves agree to `CLEAN`. Otherwise the weakest dimensions hold too much noise to match rows by.
+
+The mixture can hold one direction of a subject reversed, and neighbours alone turn it back.
+"""
 SPARSE = tuple(Stage(breadth, 12, 0.95, 0.7, 8192) for breadth in (48.0, 72.0, 110.0))
 """In place of `FINE` where rows are few. They fill no mixture, and need a wider kernel."""
 FEW_ROWS, SETTLED, CLEAN = 2000, 0.4, 0.72
