@@ -41,6 +41,13 @@ class Evaluation:
         names = (*METRICS, "candidates") if self.within else ()
         return {name: float(np.mean([getattr(each, name) for each in self.within.values()])) for name in names}
 
+    def unmatched(self) -> list[str]:
+        """The subjects who find held-out stimuli in most of the others no better than chance."""
+        if not self.across:
+            return []
+        p = self.across.pairs["mean_rank"].p
+        return [name for name, own in zip(self.across.names, p, strict=True) if np.sum(own > 0.05) > (len(p) - 1) / 2]
+
     def __repr__(self) -> str:
         parts = []
         if mean := self.within_mean():
@@ -48,10 +55,13 @@ class Evaluation:
                 f"Within subjects: mean rank {mean['mean_rank']:.2f} and R@1 {mean['r_at_1']:.3f} among "
                 f"{mean['candidates']:.0f} candidates (chance {1 / mean['candidates']:.3f})"
             )
-        if self.ceiling:
-            parts.append(f"With known pairs: mean rank {self.ceiling.mean_rank:.2f} and R@1 {self.ceiling.r_at_1:.3f}")
         if self.across:
             parts.append(f"Across subjects, on held-out stimuli:\n{self.across}")
+        if ceiling := self.ceiling:
+            parts.append(
+                f"Ceiling, had held-out stimuli been used as pairs: mean rank {ceiling.mean_rank:.2f} and "
+                f"R@1 {ceiling.r_at_1:.3f}"
+            )
         return "\n".join(parts) or "No scores."
 
 

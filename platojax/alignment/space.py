@@ -88,6 +88,8 @@ def translate(space: SharedSpace, source: str, target: str, z: Rows, *, allow_fa
 
 
 def _require(space: SharedSpace, name: str, allow_failed: bool) -> None:
+    if not isinstance(space, SharedSpace):
+        raise InputError(f"Expected a shared space, but got a {type(space).__name__}. For a model, pass model.space.")
     if name not in space.subjects:
         raise InputError(f"The space has no subject {name!r}. Use one of {', '.join(space.names)}, or add_subject.")
     if space.subjects[name].verdict == "failed" and not allow_failed:

@@ -81,7 +81,7 @@ def apply(
     with stages.timed("score"):
         shared = {name: _relabelled(each, split) for name, each in (earlier | into_shared(space, embeddings)).items()}
         scores = evaluate(jax.random.key(model.settings["split"]["seed"]), encoded, shared, split)
-    notes = subject_notes(encoded, encoders, scores)
+    notes = subject_notes(encoded, encoders, scores, known)
     return Model(
         model.encoders | encoders, space, split, scores, embeddings, shared, notes, stages.seconds, model.settings
     )
@@ -123,7 +123,10 @@ def _encode_known(model: Model, name: str, subject: Subject, progress: Progress)
         assert subject.embedding is not None
         return subject.embedding
     if name not in model.encoders:
-        raise InputError(f"{name} was fitted as embeddings, so the model cannot read voxels. Give embeddings.")
+        raise InputError(
+            f"{name} was fitted as embeddings, so the model cannot read voxels. Give embeddings, or fit on the trials: "
+            "after `platojax encode ... out=DIR`, cache.dir=DIR/cache saves encoding them again."
+        )
     progress(f"{name}: encoding new trials")
     try:
         with naming(name):

@@ -22,6 +22,7 @@ def write_fit_report(model: Model, path: str | Path, config: Mapping[str, Any] |
     """Write one self-contained page. `config` is listed in place of the model's own settings."""
     times = Table(["Stage", "Seconds"], [(stage, f"{seconds:,.1f}") for stage, seconds in model.seconds.items()])
     notes = list(dict.fromkeys(model.notes + model.space.notes))
+    settings = settings_table(config or model.settings, _unused(model, source := (config or {}).get("data", {})))
     sections = [
         Section("Finding one subject's stimuli in another", _across(model)),
         Section("Each subject's alignment", _subjects(model)),
@@ -29,13 +30,23 @@ def write_fit_report(model: Model, path: str | Path, config: Mapping[str, Any] |
         Section("Reliability within each subject", _reliability(model)),
         Section("Notes on this fit", [notes] if notes else [], folded=len(notes) > 10),
         Section("Methods", describe_methods(model)),
-        Section("Settings and times", [settings_table(config or model.settings), times], folded=True),
+        Section("Settings and times", [settings, times], folded=True),
     ]
     dims = model.space.maps[model.names[0]].shape[1]
-    source = (config or {}).get("data", {})
     simulated = "simulated " * ("simulate" in source and not source.get("path"))
     subtitle = f"{len(model.names)} {simulated}subjects, {dims} shared dimensions, {model.space.method} alignment."
     write_page(path, "One space for many brains", subtitle, _verdict(model), [each for each in sections if each.blocks])
+
+
+def _unused(model: Model, source: Mapping[str, Any]) -> list[str]:
+    """The settings that had no part in this fit, and would mislead a reader."""
+    used = {
+        ("data.simulate",): not source.get("path"),
+        ("data.space", "data.betas", "data.regions"): source.get("format") == "nsd",
+        ("encoder",): model.encoders,
+        ("align.paper",): model.space.method == "paper",
+    }
+    return [name for names, matters in used.items() if not matters for name in names]
 
 
 def _verdict(model: Model) -> Verdict:
@@ -60,6 +71,10 @@ def _verdict(model: Model) -> Verdict:
             f"{across.candidates:,} candidates {_percent(across.r_at_1)} of the time. Chance is "
             f"{_percent(across.chance['r_at_1'])}."
         )
+        if unmatched := [name for name in model.scores.unmatched() if name in named["aligned"]]:
+            paragraphs.append(f"But held-out scores are at chance for {_listed(unmatched)}. Check the stimulus ids.")
+    elif len(model.shared) < len(model.names):
+        paragraphs.append("The verdict is that of the original fit. These data give no score across subjects.")
     else:
         paragraphs.append("No held-out stimuli are common to all subjects, so there is no score across subjects.")
     return Verdict(_TONES[space.verdict], headline, [*paragraphs, *filter(None, [space.advice])])

@@ -6,7 +6,7 @@ Every string is escaped, so users' names stay text.
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from numbers import Integral, Real
@@ -105,11 +105,13 @@ def write_page(path: str | Path, title: str, subtitle: str, verdict: Verdict, se
     Path(path).write_text(html, encoding="utf-8", errors="replace")
 
 
-def settings_table(config: Mapping[str, Any]) -> Table:
+def settings_table(config: Mapping[str, Any], without: Collection[str] = ()) -> Table:
     """Nested settings, named as on the command line."""
 
     def flatten(node: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
         for key, value in node.items():
+            if f"{prefix}{key}" in without:
+                continue
             if isinstance(value, Mapping):
                 yield from flatten(value, f"{prefix}{key}.")
             else:

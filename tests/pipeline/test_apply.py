@@ -15,6 +15,7 @@ def test_new_trials_land_on_their_stimuli_whatever_their_run_numbers(tiny_cohort
     applied = pj.apply(KEY, tiny_model, {"sub-02": replace(subject, responses=subject.responses + drift)})
     new, old = applied.shared["sub-02"], tiny_model.shared["sub-01"]
     assert list(applied.shared) == ["sub-02"]
+    assert "does not check them" in applied.notes[0]
     assert pj.metrics.retrieval(new.rows[new.scored], old.rows[old.scored]).r_at_1 > 0.75
 
 

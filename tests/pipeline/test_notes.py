@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 import platojax as pj
-from platojax.pipeline.notes import AT_CHANCE
+from platojax.pipeline.notes import AT_CHANCE, UNMATCHED
 
 
 def test_notes_come_early_and_merged_and_name_a_subject_with_shuffled_labels():
@@ -16,4 +16,4 @@ def test_notes_come_early_and_merged_and_name_a_subject_with_shuffled_labels():
     said = []
     model = pj.fit(jax.random.key(0), cohort, progress=said.append)
     assert said[0] == "All subjects: 95 to 1,200 voxels are flat."
-    assert model.notes[:2] == (f"sub-02: {AT_CHANCE}", said[0])
+    assert model.notes[:3] == (f"sub-02: {AT_CHANCE}", f"sub-02: {UNMATCHED}", said[0])
