@@ -58,8 +58,8 @@ def check(
 def estimate(shape: tuple[int, ...], settings: Settings = DEFAULT) -> tuple[float, int]:
     """Rough seconds and peak bytes of a fit on two cores, beyond what holds the responses."""
     trials, voxels = shape
-    width, network = pca.plan(shape, settings), settings.network
-    products = settings.passes * trials * width * (4 * voxels + 8 * width)
+    (width, passes), network = pca.plan(shape, settings), settings.network
+    products = passes * trials * width * (4 * voxels + 8 * width)
     steps = 12 * network.steps * network.views * network.batch * network.hidden * DIMS
     seconds = 6 + products / 2.5e11 + steps / 1e11 + 6e-9 * trials * voxels
     blocks = 4 * min(BLOCK_VALUES, bucket(trials) * bucket(voxels))

@@ -20,6 +20,7 @@ from platojax.progress import Progress
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
 REPORT_EVERY = 16  # blocks
+VOXEL_READS, MOST_PASSES = 64_000, 5  # further passes find weak components, so take them while they are cheap
 SHIFTS = (0.9, 0.5)  # after the first pass, which underestimates the last variance, and after later ones
 
 
@@ -34,10 +35,12 @@ class Components(NamedTuple):
     loadings: Float[np.ndarray, "voxels width"]  # the last pass's X'Q, without the weights
 
 
-def plan(shape: tuple[int, ...], settings: Settings) -> int:
-    """How many directions to carry. Where all of them cost little more, carry all, which is exact."""
+def plan(shape: tuple[int, ...], settings: Settings) -> tuple[int, int]:
+    """How many directions to carry, and in how many passes. Where all cost little more, carry all, which is exact."""
     width, rank = (settings.components or COMPONENTS) + settings.oversample, min(shape)
-    return width if rank > 1.25 * width else min(bucket(rank), -(-rank // 128) * 128)
+    if rank <= 1.25 * width:
+        return min(bucket(rank), -(-rank // 128) * 128), settings.passes or 2
+    return width, settings.passes or min(max(VOXEL_READS // shape[1], 2), MOST_PASSES)
 
 
 def _random_basis(random: np.random.Generator, train: np.ndarray, width: int) -> np.ndarray:
@@ -103,19 +106,19 @@ def principal_components(
     progress: Progress,
 ) -> Components:
     """Fit on the training rows, and score every row."""
-    width = plan((int(np.count_nonzero(runs.train)), int(np.count_nonzero(weights))), settings)
+    width, passes = plan((int(np.count_nonzero(runs.train)), int(np.count_nonzero(weights))), settings)
     basis = _clean_basis(_random_basis(random, np.asarray(runs.train), width), runs)
     loadings, origin = np.empty((len(weights), width), np.float32), np.asarray(voxels.origin)
-    for done in range(settings.passes):
+    for done in range(passes):
         product, gram = jnp.zeros_like(basis), jnp.zeros((width, width), basis.dtype)
         for place, (columns, block) in enumerate(stream(responses, lambda _, columns: origin[columns])):
             if place % REPORT_EVERY == 0:
                 share = f", {columns.start / len(weights):.0%}" if place else ""
-                progress(f"PCA pass {done + 1} of {settings.passes}{share}")
+                progress(f"PCA pass {done + 1} of {passes}{share}")
             part = pad_block((voxels, weights), columns, block.shape[1])
             product, gram, found = _add_block(product, gram, block, *part, basis, responses.shape[0])
             loadings[columns] = np.asarray(found)[: columns.stop - columns.start]
         scores, squares, effects, rotation = _rotate(product, gram, runs)
-        if done + 1 < settings.passes:
+        if done + 1 < passes:
             basis = _clean_basis(_next_basis(scores, squares, basis, rotation, SHIFTS[done > 0]), runs)
     return Components(scores, squares, effects, rotation, basis, loadings)

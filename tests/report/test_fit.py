@@ -39,6 +39,11 @@ def test_the_verdict_comes_first_and_the_scores_are_the_models(tiny_model, tmp_p
     assert "network" not in page.partition("Settings and times")[0]
 
 
+def test_settings_that_had_no_part_are_left_out(tiny_model, tmp_path):
+    assert "align.starts" in (page := written(tiny_model, tmp_path))
+    assert "align.paper" not in page
+
+
 def test_a_failure_with_no_scores_says_who_and_why(tiny_model, tmp_path):
     first, *others = tiny_model.names
     good = replace(tiny_model.space.subjects[first], verdict="aligned", advice="")
