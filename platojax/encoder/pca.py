@@ -20,7 +20,8 @@ from platojax.progress import Progress
 
 FLOOR = 1e-6  # variances below this share of the largest are rounding error in float32
 REPORT_EVERY = 16  # blocks
-VOXEL_READS, MOST_PASSES = 64_000, 5  # further passes find weak components, so take them while they are cheap
+FEWEST_PASSES, MOST_PASSES = 3, 5  # two miss the weak components that a noisy subject needs
+VOXEL_READS = 64_000  # more than the fewest passes are taken while they read no more than this
 SHIFTS = (0.9, 0.5)  # after the first pass, which underestimates the last variance, and after later ones
 
 
@@ -40,7 +41,7 @@ def plan(shape: tuple[int, ...], settings: Settings) -> tuple[int, int]:
     width, rank = (settings.components or COMPONENTS) + settings.oversample, min(shape)
     if rank <= 1.25 * width:
         return min(bucket(rank), -(-rank // 128) * 128), settings.passes or 2
-    return width, settings.passes or min(max(VOXEL_READS // shape[1], 2), MOST_PASSES)
+    return width, settings.passes or min(max(VOXEL_READS // shape[1], FEWEST_PASSES), MOST_PASSES)
 
 
 def _random_basis(random: np.random.Generator, train: np.ndarray, width: int) -> np.ndarray:

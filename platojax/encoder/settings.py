@@ -51,7 +51,7 @@ class Settings:
     reliability: Literal["signal_to_noise", "correlation", "none"] = "signal_to_noise"  # what weights a voxel
     components: int | None = None  # principal components; None is COMPONENTS, or the rank if that is less
     oversample: int = 128  # further directions that PCA carries; as many as trials or voxels makes it exact
-    passes: int | None = None  # times that PCA reads the voxels; None is two to five, by the shape
+    passes: int | None = None  # times that PCA reads the voxels; None chooses by the shape
     mcca: Literal["pooled", "per_view", "none"] = "pooled"
     shrinkage: float | None = None  # pooled: multiplies the ridge that suits the number of trials
     view_ridge: float = 0.1  # per_view: regularisation of each view
