@@ -18,10 +18,10 @@ QUALITIES = ["bad: under 1/2", "between", "good: over 4/5"]
 
 @dataclass(frozen=True)
 class Settings:
-    """The thresholds were set on seed 0, and the manual's table is from seed 1."""
+    """The thresholds were set on other seeds, and the manual's table is from this one."""
 
     fits: int = 180
-    seed: int = 1
+    seed: int = 2
     dims: tuple[int, ...] = (16, 32, 32)
     align: alignment.Settings = field(default_factory=alignment.Settings)
 

@@ -10,7 +10,7 @@ from platojax.alignment.clouds import Clouds, block, pool, sum_blocks
 from platojax.linalg import descending_eigh, unit
 
 type Maps = Float[np.ndarray, "subjects dims dims"]
-_LEADING, _LANDMARKS, _RIVALS = 32, 1024, 6
+_LEADING, _LANDMARKS = 32, 1024
 
 
 def partners(trusted: Bool[np.ndarray, " subjects"]) -> Float[np.ndarray, "subjects subjects"]:
@@ -38,25 +38,24 @@ def pinned(trips: Maps, maps: Maps) -> list[int]:
 
 
 def profiles(
-    key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Maps, trusted: np.ndarray, turn: np.ndarray | None = None
+    key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Maps, trusted: np.ndarray
 ) -> Float[np.ndarray, "subjects landmarks"]:
     """How crowded each subject's fresh rows are around landmarks from the fitted ones, as centred unit profiles.
 
     Each cloud is whitened first, since any two clouds can be turned so that their variances match. What is left is
-    structure that a Gaussian lacks. `turn` moves the fresh rows further, within the leading shared dimensions.
+    structure that a Gaussian lacks.
     """
-    turn = np.eye(min(search.DIMS, maps.shape[-1]), dtype=np.float32) if turn is None else turn
-    return np.asarray(_profiles(key, fitted, fresh, maps, trusted.astype(np.float32), turn))
+    return np.asarray(_profiles(key, fitted, fresh, maps, trusted.astype(np.float32)))
 
 
 @jax.jit
-def _profiles(key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, among: Array, turn: Array) -> Array:
+def _profiles(key: PRNGKeyArray, fitted: Clouds, fresh: Clouds, maps: Array, among: Array) -> Array:
     dims = min(_LEADING, maps.shape[-1])
     landmarks = pool(key, fitted, maps[..., :dims], among, _LANDMARKS)
     landmarks = unit(landmarks @ _whitener(landmarks))
 
     def profile(subject: Array) -> Array:
-        lens = maps[subject, :, : len(turn)] @ turn[:, :dims]
+        lens = maps[subject, :, :dims]
         lens @= _whitener(block(fresh, subject, 2048) @ lens)
 
         def measure(rows: Array) -> Array:
@@ -85,7 +84,7 @@ def _whitener(rows: Float[Array, "rows dims"]) -> Float[Array, "dims dims"]:
 
 
 def symmetry(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.ndarray, " subjects"]) -> float:
-    """How well the pooled cloud fits itself after the best large turn, against no turn. Near 1, it is symmetric."""
+    """The search's worth for the best large turn of one pooled half onto the other, as a share of that for no turn."""
     halves, among = (clouds.half(0), clouds.half(1)), trusted.astype(np.float32)
     dims = min(search.DIMS, maps.shape[-1])
     identity, lens = np.eye(dims, dtype=np.float32), clouds.colour[..., None] * maps[..., :dims]
@@ -97,11 +96,4 @@ def symmetry(key: PRNGKeyArray, clouds: Clouds, maps: Maps, trusted: Bool[np.nda
     ]
     turns, worth = (np.concatenate(parts) for parts in zip(*jax.device_get(found), strict=True))
     moved = search.likeness(jax.device_get(left), turns) < 0.7
-    rivals = turns[moved][np.argsort(-worth[moved])[:_RIVALS]]
-
-    def profile(turn: np.ndarray) -> np.ndarray:
-        pooled = among @ profiles(key, *halves, maps, trusted, turn)
-        return pooled / np.linalg.norm(pooled)
-
-    unmoved = profile(identity)
-    return max((float(profile(turn) @ unmoved) for turn in rivals), default=0.0) / float(profile(turns[0]) @ unmoved)
+    return float(worth[moved].max(initial=0) / worth[0])

@@ -7,7 +7,7 @@ from platojax.alignment.space import Evidence, Verdict
 
 AGREED, DISAGREED = 0.45, 0.15
 FITTING, UNFITTING = 0.3, 0.1
-SYMMETRIC = 0.97
+SYMMETRIC = 0.965
 _MORE = "Add stimuli, repeats or subjects, or a few dozen stimuli that all subjects see."
 
 

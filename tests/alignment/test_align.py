@@ -5,7 +5,9 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.stats import ortho_group
 
 import platojax as pj
-from platojax.alignment import Settings
+from experiments.alignment.cohorts import Recipe, simulate
+from platojax.alignment import Settings, evidence, verdict
+from platojax.alignment.clouds import gather
 
 KEY, QUICK = jax.random.key(0), Settings(effort=0.5, starts=32, restarts=2)
 
@@ -66,6 +68,17 @@ def test_a_noise_subject_is_named_and_the_rest_are_aligned(make):
 def test_symmetric_clouds_are_never_called_aligned(make, kind):
     space = pj.align(KEY, make(kind=kind).train, settings=QUICK)
     assert "aligned" not in [each.verdict for each in space.subjects.values()]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_symmetry_tells_a_mirrored_cloud_from_a_plain_one(seed):
+    def measure(kind):
+        rng = np.random.default_rng(seed)
+        rows = simulate(rng, Recipe(kind, subjects=2, rows=3000, dims=16, separation=1.5)).train["sub-01"]
+        clouds, axes = gather(rng, np.split(rows - rows.mean(axis=0), 2), np.zeros((2, 0), int), 16)
+        return evidence.symmetry(KEY, clouds, (np.array(axes).mT @ axes[0]).astype(np.float32), np.ones(2, bool))
+
+    assert measure("clustered") < verdict.SYMMETRIC < measure("mirrored")
 
 
 def test_a_few_pairs_settle_a_mirrored_cloud_better_than_they_do_alone(make):
