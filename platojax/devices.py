@@ -1,6 +1,7 @@
-"""Independent jobs, spread over all visible devices in chunks that fit their memory."""
+"""Work that fits the memory of the visible devices: jobs spread over them in chunks, and long compiled loops."""
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import cache
 from typing import Any
 
 import jax
@@ -15,6 +16,17 @@ def visible_devices() -> list[Any]:
     """This process's devices of the kind that JAX uses by default."""
     default = jax.config.jax_default_device
     return jax.local_devices(backend=getattr(default, "platform", default))
+
+
+@cache
+def jit_long_loop[**P, T](function: Callable[P, T], *static: str) -> Callable[P, T]:
+    """`jax.jit` without XLA's YNNPACK kernels, whose buffers fragment glibc's heap by up to 2 MB a step."""
+    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+    try:
+        jax.jit(lambda: 0, compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:  # another XLA may not know the option
+        options = {}
+    return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
 def chunk_size(jobs: int, job_bytes: int) -> int:

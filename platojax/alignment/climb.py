@@ -38,7 +38,6 @@ class _State(NamedTuple):
     total: mixture.Sums
 
 
-@jax.jit
 def climb(
     key: PRNGKeyArray,
     clouds: Clouds,

@@ -12,6 +12,7 @@ from platojax.alignment.climb import Stage, climb
 from platojax.alignment.clouds import Clouds
 from platojax.alignment.evidence import Maps
 from platojax.alignment.settings import Settings
+from platojax.devices import jit_long_loop
 from platojax.linalg import polar
 from platojax.progress import Progress
 
@@ -94,7 +95,7 @@ def _ascend(
 ) -> Maps:
     for each, stage in zip(jax.random.split(key, len(stages)), stages, strict=True):
         stage = stage._replace(passes=max(round(stage.passes * settings.effort), 1))
-        maps = climb(each, clouds, maps, trusted.astype(np.float32), stage)
+        maps = jit_long_loop(climb)(each, clouds, maps, trusted.astype(np.float32), stage)
     return np.asarray(polar(maps))
 
 

@@ -1,8 +1,6 @@
 """The residual network: z + scale * MLP(z), trained so that showings of one stimulus point the same way."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from itertools import combinations
 
 import flax.linen as nn
@@ -13,6 +11,7 @@ import optax
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
+from platojax.devices import jit_long_loop
 from platojax.encoder.blocks import pad
 from platojax.encoder.design import Design, cells_of
 from platojax.encoder.settings import NetworkSettings
@@ -79,17 +78,6 @@ def _fit(
     return train(key, params, loss, optimizer, settings.steps, validate=None if validation is None else validate)
 
 
-@cache
-def _compiled_fit() -> Callable[..., Trained]:
-    """`_fit` without XLA's YNNPACK kernels, whose buffers fragment glibc's heap by 2 MB a step: 4 GB in 2,000 steps."""
-    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
-    try:
-        jax.jit(lambda: 0, compiler_options=options).lower().compile()
-    except jax.errors.JaxRuntimeError:  # a later XLA may not know the option
-        options = {}
-    return jax.jit(_fit, static_argnames="settings", compiler_options=options)
-
-
 def fit_network(
     random: np.random.Generator,
     z: Float[np.ndarray, "rows dims"],
@@ -110,7 +98,7 @@ def fit_network(
     samples = pad(drawn.mT.reshape(-1, views), size)
     settings = replace(settings, batch=min(settings.batch, 1 << (len(stimuli).bit_length() - 1)))
     key = jax.random.key(random.integers(2**31))
-    found = _compiled_fit()(key, z, samples, (len(drawn), len(stimuli)), validation, settings)
+    found = jit_long_loop(_fit, "settings")(key, z, samples, (len(drawn), len(stimuli)), validation, settings)
     if validation and not found.validation_loss < retrieval_loss(z[validation.rows], validation.valid) - MARGIN:
         return {}, 0
     return flatten_dict(jax.device_get(found.params), sep="_"), int(found.step)
