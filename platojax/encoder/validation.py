@@ -67,7 +67,5 @@ def choose_offset(z: Float[np.ndarray, "rows dims"], validation: Validation) -> 
     """
     pairs = z[validation.rows]
     length = np.sqrt(np.mean(np.sum(pairs**2, axis=-1)))
-    # The dimension's sign is arbitrary, so follow its skew: otherwise the same data could give two geometries.
-    length = np.copysign(length, np.sum(pairs[..., -1] ** 3))
     offsets = np.outer(OFFSETS, length * np.eye(z.shape[1])[-1]).astype(np.float32)
     return min(offsets, key=lambda offset: float(retrieval_loss(pairs + offset, validation.valid)))
